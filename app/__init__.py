@@ -1,0 +1,1 @@
+"""gradserve: linear regression by gradient descent, behind a REST API."""

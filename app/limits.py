@@ -1,0 +1,12 @@
+"""Fixed limits, each set above what real tables need. docs/operations.md lists them."""
+
+MIB = 1024 * 1024
+
+JSON_BYTES = 128 * MIB  # JSON is parsed whole, and takes about ten times its size in memory
+JSON_DEPTH = 16
+WORKBOOK_BYTES = 1024 * MIB  # expanded; a sheet is read whole
+COLUMNS = 10_000
+CELL_CHARACTERS = 131_072  # four times what a spreadsheet's cell holds
+TERMS = 5_000  # a summary holds terms² numbers
+ITERATIONS = 10_000_000
+ATTEMPTS = 3
