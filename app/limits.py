@@ -7,6 +7,7 @@ JSON_DEPTH = 16
 WORKBOOK_BYTES = 1024 * MIB  # expanded; a sheet is read whole
 COLUMNS = 10_000
 CELL_CHARACTERS = 131_072  # four times what a spreadsheet's cell holds
+TAIL_BYTES = 64 * MIB  # of text held while looking for the ends of 40 rows
 TERMS = 5_000  # a summary holds terms² numbers
 ITERATIONS = 10_000_000
 ATTEMPTS = 3

@@ -1,9 +1,10 @@
 """Datasets, and the overrides for reading a file."""
 
+import re
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from app.schemas.base import Failure, Input, Note, Schema
 
@@ -21,6 +22,47 @@ class ReadOptions(Input):
     date_format: str | None = Field(None, description="Such as `%d/%m/%Y`.")
     missing_values: list[str] = Field([], description="More spellings of a blank.")
     types: dict[str, ColumnType] = Field({}, description="Column types, by name.")
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        named = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+        if separator is None:
+            return None
+        separator = named.get(separator, separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            raise ValueError("must be `tab`, or one ASCII character that is no quote or line end")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            if encoding is not None:
+                "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError("is not a known encoding, such as utf-8 or cp1250") from None
+        return encoding
+
+    @field_validator("date_format")
+    @classmethod
+    def _date_format(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        parts = set(re.findall("%(.?)", pattern, re.DOTALL))
+        if not parts <= set("YymbBdejaAHIMSfpzFTs%") or not parts & set("YyFs"):
+            raise ValueError(
+                "must hold a year and use only %Y %y %m %b %B %d %e %j %a %A %H %I %M %S %f %p %z "
+                "%F %T %s, as in %d/%m/%Y"
+            )
+        hour = bool(parts & set("HI"))
+        if (
+            hour != ("M" in parts)
+            or ("S" in parts and not hour)
+            or ("I" in parts) != ("p" in parts)
+        ):
+            raise ValueError("must give a time as %H and %M, or as %I, %M and %p; the month is %m")
+        return pattern
 
 
 class Level(Schema):

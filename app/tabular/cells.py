@@ -1,0 +1,119 @@
+"""Cells before they have a type, and their reading as text.
+
+A column of cells is a Series of text, numbers or datetimes. One that mixes real numbers with text,
+as JSON and workbooks can, is a struct of `text` and `number`: a real 1.234 must never be mistaken
+for a spelling of 1234.
+"""
+
+import math
+from collections.abc import Sequence
+
+import polars as pl
+
+# Blanks among numbers and dates only: as a category, NA is Namibia.
+BLANK_WORDS = (
+    *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "\\n"),
+    *("missing", "unknown", "(blank)", "?", ".", "..", "-", "--", "---", "–", "—"),
+    *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+DATETIME = pl.Datetime("us")
+_NONE = type(None)
+
+
+def cell_label(value: float) -> str:
+    """The label that a number has as a category level: 3.0 is "3"."""
+    value = float(value)
+    return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
+
+
+def cell_text(value: object) -> str:
+    """One cell of a workbook or of JSON, as text."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return cell_label(value)
+    return "" if value is None else str(value)
+
+
+def from_values(values: Sequence[object], kinds: set[type]) -> pl.Series:
+    """A column of Python values, whose types are `kinds`."""
+    kinds = kinds - {_NONE}
+    if kinds <= {str}:
+        return pl.Series(values=values, dtype=pl.String)
+    if kinds == {int}:  # a Float64 would merge the labels of long IDs
+        return pl.Series(values=values, dtype=pl.Int128)
+    if kinds <= {int, float}:
+        return pl.Series(values=values, dtype=pl.Float64)
+    text = pl.Series(values=[cell_text(value) for value in values], dtype=pl.String)
+    if not kinds & {int, float}:
+        return text
+    real = [value if type(value) in (int, float) else None for value in values]
+    number = pl.Series(values=real, dtype=pl.Float64)
+    return pl.DataFrame({"text": text, "number": number}).to_struct("")
+
+
+def split(cells: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
+    """The cells that are finite numbers already, and the others as text. None stands for none."""
+    if cells.dtype == pl.Struct:
+        number = cells.struct.field("number")
+        return number, where(number.is_null(), cells.struct.field("text"))
+    if not cells.dtype.is_numeric():
+        return None, as_text(cells)
+    number = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)
+    if math.isfinite(number.sum()):
+        return number, None
+    finite = number.is_finite()
+    return where(finite, number), where(~finite, number.cast(pl.String))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Struct:
+        return cells.struct.field("text")
+    if cells.dtype == DATETIME:
+        return cells.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+        values = cells.drop_nulls().unique()
+        if len(values):
+            return cells.replace_strict(values, [cell_label(value) for value in values])
+    return cells.cast(pl.String)
+
+
+def stripped(text: pl.Series, missing_values: Sequence[str]) -> pl.Series:
+    """Text without its padding, and null where nothing or one of the user's blanks is left."""
+    bare = pl.first().str.strip_chars()
+    blanks = ["", *(value.strip() for value in missing_values)]
+    return text.to_frame().select(pl.when(~bare.is_in(blanks)).then(bare)).to_series()
+
+
+def without_blank_words(text: pl.Series) -> pl.Series:
+    return where(~text.str.to_lowercase().is_in(BLANK_WORDS), text)
+
+
+def labels(cells: pl.Series, missing_values: Sequence[str]) -> pl.Series:
+    """Cells as category levels, so that two that look the same are the same."""
+    text = as_text(cells)
+    distinct = text.unique()
+    level = stripped(distinct, missing_values).str.normalize("NFC")
+    lower = level.str.to_lowercase()
+    level = lower.zip_with((lower == "true") | (lower == "false"), level)
+    return text if level.equals(distinct) else text.replace_strict(distinct, level)
+
+
+def where(keep: pl.Series, values: pl.Series) -> pl.Series:
+    """`values`, with null wherever `keep` is not true."""
+    return values.zip_with(keep.fill_null(False), values.clear(1))
+
+
+def filled_rows(columns: Sequence[pl.Series]) -> pl.Series | None:
+    """Marks the rows that hold anything. None, found quickly, when all of them do."""
+    if any(cells.dtype == pl.Float64 and not cells.has_nulls() for cells in columns):
+        return None
+    filled = None
+    for cells in columns:
+        if cells.dtype in (pl.String, pl.Struct):
+            cells = stripped(as_text(cells), ())
+        filled = cells.is_not_null() if filled is None else filled | cells.is_not_null()
+        if filled.all():
+            return None
+    return filled

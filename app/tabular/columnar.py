@@ -1,0 +1,90 @@
+"""Parquet and Arrow."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import partial
+from typing import BinaryIO
+
+import polars as pl
+
+from app.errors import Invalid, quoted
+from app.tabular.cells import DATETIME
+from app.tabular.names import clean_name
+from app.tabular.refusals import check_expanded_size, check_width, no_rows, refusing_damage
+from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
+
+_CELL_BYTES = 8
+# A read decodes every row group that it touches, so one read serves several pieces.
+_PIECES_PER_READ = 4
+# What polars raises, besides its own errors, when metadata is damaged.
+_DAMAGE = (OSError, ValueError, TypeError, OverflowError)
+
+
+def parquet_source(file: BinaryIO, request: Request) -> Source:
+    with refusing_damage(*_DAMAGE):
+        return _source(pl.scan_parquet(file), request)
+
+
+def arrow_source(file: BinaryIO, request: Request) -> Source:
+    with refusing_damage(*_DAMAGE):
+        return _source(pl.scan_ipc(file), request)
+
+
+def arrow_stream_source(file: BinaryIO, request: Request) -> Source:
+    """The stream format has no index of its batches, so it is read whole."""
+    with refusing_damage(*_DAMAGE):
+        return _source(pl.read_ipc_stream(file).lazy(), request)
+
+
+def _source(table: pl.LazyFrame, request: Request) -> Source:
+    header = table.collect_schema().names()
+    check_width(len(header))
+    height: int = table.select(pl.len()).collect().item()
+    if not height or not header:
+        raise no_rows()
+    row_bytes = _CELL_BYTES * len(header)
+    check_expanded_size(height * row_bytes, request.max_bytes)
+    step = rows_per_piece(len(header), row_bytes, request.piece_bytes)
+
+    def loads() -> Iterator[Load]:
+        size = 0
+        for start in range(0, height, step * _PIECES_PER_READ):
+            with refusing_damage(*_DAMAGE):
+                rows = table.slice(start, step * _PIECES_PER_READ).collect()
+            size += int(rows.estimated_size())
+            check_expanded_size(size, request.max_bytes)
+            for offset in range(0, max(rows.height, 1), step):
+                yield partial(_batch, rows.slice(offset, step), start + offset + 1, request)
+
+    return Source(header, loads, "row", decimal=".")
+
+
+def _batch(rows: pl.DataFrame, first: int, request: Request, decimals: Mapping[int, str]) -> Batch:
+    columns = [_cells(column, request) for column in rows.get_columns()]
+    return Batch(columns, range(first, first + rows.height))
+
+
+def _cells(column: pl.Series, request: Request) -> pl.Series:
+    """A column as numbers, datetimes or text."""
+    name, dtype, column = column.name, column.dtype, column.rename("")
+    if dtype.is_numeric():
+        return column
+    if dtype.is_nested():
+        wrapped = column.to_frame("cell").to_struct("").struct.json_encode()
+        return wrapped.str.strip_prefix('{"cell":').str.strip_suffix("}").replace("null", None)
+    if dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if dtype not in (pl.Date, pl.Datetime):
+        return column.cast(pl.String)
+    if dtype == pl.Datetime:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    moments = column.cast(DATETIME, strict=False)
+    possible = moments.is_between(datetime.min, datetime.max)
+    if possible.sum() < column.count() and request.reads(clean_name(name)):
+        raise Invalid(
+            "unreadable_cell",
+            f"Column {quoted(name)} holds a date outside the years 1 to 9999. Make it a blank.",
+        )
+    return moments.set(~possible.fill_null(True), None)

@@ -1,0 +1,219 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from app.errors import Invalid, quoted
+from app.schemas.base import Note
+from app.tabular.cells import BLANK_WORDS
+from app.tabular.names import clean_name, numbered_name
+from app.tabular.numbers import CURRENCY
+from app.tabular.refusals import check_width, no_rows
+from app.tabular.source import Request
+
+HEAD_ROWS = 50
+
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_VALUE = rf"(?=\D*\d)(?:[\d\W]|(?<=[\d.])[eET](?=[\d+-])|{CURRENCY}|{_MONTH}|[AP]M|UTC|Z$){{1,40}}"
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]  # stripped
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def __str__(self) -> str:
+        return " ".join(self.filled)
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: list[str]  # one for each column
+    index: int | None  # among the rows given, if the table has a header
+    first_index: int  # of the first data row
+    first_line: int
+    notes: list[Note]
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date. Good enough to tell data from labels."""
+    return len(cell) < 64 and re.fullmatch(_VALUE, cell) is not None
+
+
+def is_label(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in BLANK_WORDS and not is_value(cell)
+
+
+def holds_values(rows: Sequence[Row], position: int) -> bool:
+    """Whether numbers and dates outnumber the labels in a column of these rows."""
+    cells = [row.cells[position] for row in rows if position < len(row.cells)]
+    return sum(map(is_value, cells)) > sum(map(is_label, cells))
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    """The commonest number of cells. A lone cell may be a title, so any wider row outweighs it."""
+    widths = Counter(len(row) for row in rows if any(row))
+    wide = [width for width in widths if width > 1]
+    if not wide or widths[1] > 4 * sum(widths[width] for width in wide):
+        return 1
+    return max(wide, key=widths.__getitem__)
+
+
+def find_header(rows: list[Row], request: Request, unit: str) -> Header:
+    if not any(row.filled for row in rows):
+        raise no_rows()
+    width = usual_width([row.cells for row in rows])
+    check_width(width)
+    top = _row_of_features(rows, request)
+    headed = top is not None
+    if top is None:
+        top = _top_row(rows, width, request.options.header)
+        below = [row for row in rows[top + 1 :] if row.filled]
+        given = request.options.header
+        headed = _is_header(rows[top], below) if given is None else given
+
+    notes = []
+    if titles := [row for row in rows[:top] if row.filled]:
+        notes.append(left_out("title_rows", titles, unit, "above the table"))
+    if not headed:
+        if request.options.header is None:
+            notes.append(_no_header_note(rows[top], unit))
+        empty = _empty_last_columns(rows[top:], width)
+        cells = [numbered_name(position) for position in range(width - empty)] + [""] * empty
+        return Header(cells, None, top, rows[top].line, notes)
+
+    row = rows[top]
+    if request.options.header is None and any(map(is_value, row.cells)):
+        message = f"Took {unit} {row.line} as the header. If it is data, set `header` to false."
+        notes.append(Note(code="header", message=message))
+    cells = _fitted(row, rows[top + 1 :], width)
+    check_width(len(cells))
+    first_line = rows[top + 1].line if rows[top + 1 :] else row.line + 1
+    return Header(cells, top, top + 1, first_line, notes)
+
+
+def left_out(code: str, rows: Sequence[Row], unit: str, reason: str) -> Note:
+    lines = ", ".join(str(row.line) for row in rows)
+    plural = "s" if rows[1:] else ""
+    return Note(code=code, message=f"Left out {unit}{plural} {lines} {reason}: {quoted(*rows)}.")
+
+
+def ragged_row(line: int, cells: int, width: int) -> Invalid:
+    advice = "Quote cells that hold the separator" if cells > width else "Add the missing cells"
+    return Invalid(
+        "ragged_row",
+        f"The row in line {line} has {cells:,} cell{'s' * (cells != 1)}, but the table has "
+        f"{width:,} column{'s' * (width != 1)}. {advice}, or set `separator` or `header`.",
+    )
+
+
+def _row_of_features(rows: list[Row], request: Request) -> int | None:
+    """The row that names all of a model's features leaves nothing to guess."""
+    if not request.features or request.options.header is False:
+        return None
+    features = set(request.features)
+    named = (n for n, row in enumerate(rows) if features <= set(map(clean_name, row.cells)))
+    return next(named, None)
+
+
+def _top_row(rows: list[Row], width: int, headed: bool | None) -> int:
+    """The table's first row, below any titles and export details."""
+    filled = [n for n, row in enumerate(rows) if row.filled]
+    last = [rows[n].cells for n in filled[len(filled) // 2 :][:5]]
+    used = [p for p in range(width) if any(p < len(cells) and cells[p] for cells in last)]
+
+    def spans_table(row: Row) -> bool:
+        # The first cell is empty above a row index.
+        needed = used[1:] or used
+        return all(p < len(row.cells) and row.cells[p] for p in needed) and not is_comment(row)
+
+    def is_comment(row: Row) -> bool:
+        return row.cells[0].startswith("#") and len(row.cells) != width
+
+    def is_title(row: Row) -> bool:
+        alone = len(used) > 1 and len(row.filled) == 1 and bool(row.cells[used[0]])
+        return is_comment(row) or (alone and is_label(row.filled[0]))
+
+    spanning = next((n for n in filled if spans_table(rows[n])), None)
+    if spanning is not None and headed is not False:
+        data_above = any(sum(map(is_value, rows[n].cells)) > 1 for n in filled if n < spanning)
+        if not any(map(is_value, rows[spanning].cells)) and not data_above:
+            first = _header_with_gaps(rows, spanning)
+            return spanning if first is None else first
+    top = next((n for n in filled if not is_title(rows[n])), filled[0])
+    # A lone label right above bare data is as likely a header that lacks cells.
+    lone = top - 1 in filled and len(rows[top - 1].cells) < width and not is_comment(rows[top - 1])
+    return (
+        top - 1 if lone and headed is None and not _is_header(rows[top], rows[top + 1 :]) else top
+    )
+
+
+def _header_with_gaps(rows: list[Row], spanning: int) -> int | None:
+    """In a table of text alone, the first full row may be data below a header with gaps."""
+    row, above = rows[spanning], rows[spanning - 1]
+    if not spanning or _labels_values(row, rows[spanning + 1 :]):
+        return None
+    return spanning - 1 if 2 * len(above.filled) > len(row.filled) else None
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    values = [cell for cell in row.cells if is_value(cell)]
+    if not values:
+        return any(map(is_label, row.cells)) or not row.cells[0] or not _has_values(below)
+    if _labels_values(row, below):
+        return True
+    if not below or len(values) < 2:
+        return False
+    # Numbers can be names too: years, or the 0, 1, 2 of an array saved by pandas.
+    counted = len(row.cells) > 2 and values == [str(n) for n in range(len(values))]
+    if counted:
+        return not all(cell.isdigit() for other in below for cell in other.filled)
+    return _are_years(values) and not _are_years([c for c in below[0].cells if is_value(c)])
+
+
+def _labels_values(row: Row, below: Sequence[Row]) -> bool:
+    return any(is_label(cell) and holds_values(below[:10], p) for p, cell in enumerate(row.cells))
+
+
+def _has_values(rows: Sequence[Row]) -> bool:
+    return any(is_value(cell) for row in rows for cell in row.cells)
+
+
+def _are_years(cells: list[str]) -> bool:
+    years = all(re.fullmatch("(?:19|20)[0-9]{2}", cell) for cell in cells)
+    return bool(cells) and years and all(a < b for a, b in pairwise(cells))
+
+
+def _fitted(header: Row, below: list[Row], width: int) -> list[str]:
+    """The header's cells, allowing for separators that end only it, or only the other lines."""
+    cells, data = header.cells, [row for row in below if row.filled]
+    if len(cells) > width and not any(cells[width:]):
+        return cells[:width]
+    if len(cells) < width and data and len(data[0].cells) == width:
+        spare = width - len(cells)
+        if _empty_last_columns(data, width) >= spare:
+            return cells + [""] * spare
+    return cells
+
+
+def _empty_last_columns(rows: Sequence[Row], width: int) -> int:
+    """How many of the last columns hold nothing in these rows."""
+    empty = 0
+    while empty < width - 1 and not any(any(row.cells[width - 1 - empty :]) for row in rows):
+        empty += 1
+    return empty
+
+
+def _no_header_note(row: Row, unit: str) -> Note:
+    return Note(
+        code="no_header",
+        message=f"The first {unit} ({quoted(row)}) looks like data, so the columns are named "
+        "column_1, column_2 and so on. If it is a header, set `header` to true.",
+    )
