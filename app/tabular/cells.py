@@ -17,6 +17,7 @@ BLANK_WORDS = (
     *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
 DATETIME = pl.Datetime("us")
+_UNTIDY = r"^$|^\s|\s$|[^\x00-\x7f]|^(?i:true|false)$"
 _NONE = type(None)
 
 
@@ -94,6 +95,8 @@ def labels(cells: pl.Series, missing_values: Sequence[str]) -> pl.Series:
     """Cells as category levels, so that two that look the same are the same."""
     text = as_text(cells)
     distinct = text.unique()
+    if not missing_values and not distinct.str.contains(_UNTIDY).any():
+        return text
     level = stripped(distinct, missing_values).str.normalize("NFC")
     lower = level.str.to_lowercase()
     level = lower.zip_with((lower == "true") | (lower == "false"), level)
@@ -102,18 +105,18 @@ def labels(cells: pl.Series, missing_values: Sequence[str]) -> pl.Series:
 
 def where(keep: pl.Series, values: pl.Series) -> pl.Series:
     """`values`, with null wherever `keep` is not true."""
-    return values.zip_with(keep.fill_null(False), values.clear(1))
+    return values.zip_with(keep, values.clear(1))
 
 
 def filled_rows(columns: Sequence[pl.Series]) -> pl.Series | None:
     """Marks the rows that hold anything. None, found quickly, when all of them do."""
-    if any(cells.dtype == pl.Float64 and not cells.has_nulls() for cells in columns):
-        return None
     filled = None
     for cells in columns:
         if cells.dtype in (pl.String, pl.Struct):
-            cells = stripped(as_text(cells), ())
-        filled = cells.is_not_null() if filled is None else filled | cells.is_not_null()
+            holds = as_text(cells).str.contains(r"\S").fill_null(False)
+        else:
+            holds = cells.is_not_null()
+        filled = holds if filled is None else filled | holds
         if filled.all():
             return None
     return filled

@@ -1,5 +1,6 @@
 """Dates as people write them, to naive datetimes. Those with a zone come out in UTC."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from app.tabular.cells import DATETIME, as_text, stripped, where, without_blank_
 DAY_FIRST = "day first"
 MONTH_FIRST = "month first"
 
-_N, _YY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}", "[0-9]{4}", "[A-Za-z]{3,9}"
+_N, _YY, _YEAR, _MONTH = "[0-9]{1,2}", "[0-9]{2}", "[1-9][0-9]{3}", "[A-Za-z]{3,9}"
 _ISO_DAY = f"{_YEAR}-{_YY}-{_YY}"
 _SECONDS = rf"{_YY}:{_YY}:{_YY}(?:\.[0-9]{{1,9}})?"
 
@@ -69,6 +70,10 @@ def read_dates(cells: pl.Series, order: str | None, missing_values: Sequence[str
     if cells.dtype == DATETIME and not missing_values:
         return Dates(cells, None)
     text = as_text(cells)
+    if not missing_values and (order is None or order in _ORDERED):
+        values = _like_first(text, text, _ISO)[1]
+        if values.null_count() == text.null_count():
+            return Dates(values, None)
     distinct = text.unique()
     filled = without_blank_words(stripped(distinct, missing_values))
     found = spelled_dates(filled, order)
@@ -82,7 +87,7 @@ def spelled_dates(text: pl.Series, order: str | None) -> pl.Series:
     shapes = _CLEAR | _ORDERED.get(order or "", {})
     given: dict[str, str] = {}
     if order and order not in _ORDERED:
-        given = {"(?s).*": order.replace(".%f", "%.f")}
+        given = {"(?s:.*)": order.replace(".%f", "%.f")}
     values = _by_shape(text, given | _ISO)
     if values.null_count() > text.null_count():
         rest = where(values.is_null(), text)
@@ -95,19 +100,29 @@ def spelled_dates(text: pl.Series, order: str | None) -> pl.Series:
 
 def _by_shape(text: pl.Series, formats: Mapping[str, str]) -> pl.Series:
     values = pl.Series(dtype=DATETIME).clear(len(text))
-    while formats:
-        # One cell that is still unread names the next shape, so unused shapes cost nothing.
-        shapes = list(formats)
-        unread = text.filter(values.is_null() & text.str.contains(f"^(?:{'|'.join(shapes)})$"))
-        if not len(unread):
+    untried = dict(formats)
+    while untried:
+        # A cell that is still unread names the next shape, so unused shapes cost nothing.
+        unread = text.filter(values.is_null() & text.str.contains(f"^(?:{'|'.join(untried)})$"))
+        shape, found = _like_first(text, unread, untried)
+        if shape is None:
             break
-        shape = next(shape for shape in shapes if unread[:1].str.contains(f"^{shape}$")[0])
-        found = where(text.str.contains(f"^{shape}$"), text).str.to_datetime(
-            formats[shape], time_unit="us", strict=False, cache=False
-        )
-        values = values.zip_with(values.is_not_null(), found.dt.replace_time_zone(None))
-        formats = {other: formats[other] for other in shapes if other != shape}
+        values = values.zip_with(values.is_not_null(), found)
+        del untried[shape]
     return values
+
+
+def _like_first(
+    text: pl.Series, examples: pl.Series, formats: Mapping[str, str]
+) -> tuple[str | None, pl.Series]:
+    """The shape of the first example, and the dates among the cells that share it."""
+    example = examples.drop_nulls().first()
+    for shape, format in formats.items():
+        if isinstance(example, str) and re.fullmatch(shape, example):
+            cell = pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first())
+            date = cell.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+            return shape, text.to_frame().select(date.dt.replace_time_zone(None)).to_series()
+    return None, pl.Series(dtype=DATETIME).clear(len(text))
 
 
 def _time_of_day(text: pl.Series) -> pl.Series:

@@ -11,10 +11,10 @@ import polars as pl
 from app import limits
 from app.errors import Invalid
 from app.schemas.base import Note
-from app.tabular.decoding import Text
-from app.tabular.footers import TAIL_ROWS, find_footer
+from app.tabular.decoding import Text, count
+from app.tabular.footers import find_footer
 from app.tabular.headers import HEAD_ROWS, Row, find_header, ragged_row
-from app.tabular.records import Block, Record, blocks, count, read_records, unquoted
+from app.tabular.records import Block, Record, blocks, read_records, start_of_tail, unquoted
 from app.tabular.refusals import check_width
 from app.tabular.separators import declared_separator, find_separator
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
@@ -46,8 +46,7 @@ def delimited_source(text: Text, request: Request) -> Source:
     block_bytes = int(row_bytes * rows_per_piece(dialect.width, row_bytes, request.piece_bytes))
 
     def loads() -> Iterator[Load]:
-        chunks = _after(offset, text.chunks(max(block_bytes, 1)))
-        for block in blocks(chunks, separator, header.first_line):
+        for block in blocks(_body(text, offset, max(block_bytes, 1)), separator, header.first_line):
             yield partial(_batch, block, dialect)
 
     return Source(header.cells, loads, "line", _USUAL_DECIMAL.get(separator), header.notes)
@@ -64,11 +63,15 @@ def _head(text: Text) -> tuple[str, bool]:
     return head.decode(), True
 
 
-def _after(offset: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    for chunk in chunks:
-        if offset < len(chunk):
-            yield chunk[offset:]
-        offset = max(offset - len(chunk), 0)
+def _body(text: Text, offset: int, size: int) -> Iterator[bytes]:
+    """The text from `offset` on."""
+    for number, chunk in enumerate(text.chunks(size)):
+        body, offset = chunk[offset:], max(offset - len(chunk), 0)
+        # The first batch is read alone and as text, so in a large file it had better be short.
+        if number == 0 and len(chunk) >= size:
+            yield body[: size // 8]
+            body = body[size // 8 :]
+        yield body
 
 
 def _rows(records: Sequence[Record]) -> list[Row]:
@@ -96,15 +99,13 @@ def _batch(block: Block, dialect: Dialect, decimals: Mapping[int, str]) -> Batch
 
 
 def _without_footer(block: Block, dialect: Dialect) -> tuple[Block, list[Note]]:
-    ends = unquoted(block.data, "\n")
-    starts = np.concatenate([[0], ends + 1])[-TAIL_ROWS - 1 :]
-    tail = block.data[starts[0] :]
+    tail = block.data[start_of_tail(block.data) :]
     line = block.first_line + block.lines - tail.count(b"\n")
     records = list(read_records(tail.decode(), dialect.separator, line, whole=True))
     footer = find_footer(_rows(records), dialect.width, "line")
     if not footer.rows:
         return block, []
-    data = block.data[: starts[-footer.rows - 1]]
+    data = block.data[: -sum(len(record.text.encode()) for record in records[-footer.rows :])]
     return replace(block, data=data, lines=count(data, "\n")), footer.notes
 
 
@@ -152,12 +153,12 @@ def _read_csv(
 ) -> list[pl.Series] | None:
     schema = {f"c{p}": pl.Float64() if p in numbers else pl.String() for p in range(dialect.width)}
     # Without a line before them, rows that begin like a compressed file would be inflated.
-    padded = b"\n" + data
+    padding = b"" if data[:1] in b"-0123456789" else b"\n"
     try:
         return pl.read_csv(
-            padded,
+            padding + data,
             has_header=False,
-            skip_lines=1,
+            skip_lines=len(padding),
             schema=schema,
             separator=dialect.separator,
             decimal_comma=decimal == ",",

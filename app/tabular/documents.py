@@ -1,6 +1,5 @@
 """JSON: records, columns and JSON Lines."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -13,7 +12,7 @@ import polars as pl
 from app import limits
 from app.errors import Invalid, TooLarge, quoted
 from app.tabular.cells import from_values
-from app.tabular.decoding import Text
+from app.tabular.decoding import Text, count
 from app.tabular.names import check_features, clean_name
 from app.tabular.refusals import check_width, no_rows
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
@@ -98,16 +97,22 @@ def _parse(body: bytes, first_line: int) -> object:
             f"The JSON is not valid in line {first_line + error.lineno - 1}, near {quoted(near)}: "
             f"{error.msg}. Numbers must be finite; write null for a blank.",
         ) from None
-    # The collector lists the contents of many containers in one call, far quicker than a loop.
-    level = [data]
-    for _ in range(limits.JSON_DEPTH):
-        if not (level := gc.get_referents(*level)):
-            break
-    if any(isinstance(value, list | dict) for value in level):
-        raise Invalid(
-            "json_too_deep", f"The JSON is nested more than {limits.JSON_DEPTH} deep. {_SHAPES}"
-        )
+    _check_depth(data, count(body, "[") + count(body, "{"))
     return data
+
+
+def _check_depth(data: object, brackets: int) -> None:
+    """Goes down only while enough brackets are unaccounted for, so a table's cells are spared."""
+    level: Iterable[object] = [data]
+    for depth in range(limits.JSON_DEPTH + 1):
+        containers = [value for value in level if isinstance(value, list | dict)]
+        brackets -= len(containers)
+        if not containers or depth + 1 + brackets <= limits.JSON_DEPTH:
+            return
+        level = chain.from_iterable(c.values() if isinstance(c, dict) else c for c in containers)
+    raise Invalid(
+        "json_too_deep", f"The JSON is nested more than {limits.JSON_DEPTH} deep. {_SHAPES}"
+    )
 
 
 def _check_size(size: int) -> None:

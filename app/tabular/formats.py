@@ -1,6 +1,7 @@
 """Telling a file's format from its content."""
 
 import gzip
+import os
 import re
 from dataclasses import replace
 from typing import BinaryIO, cast
@@ -22,6 +23,8 @@ _CONTROL = rb"[\x00-\x08\x0e-\x1a]"
 def open_source(file: BinaryIO, request: Request) -> Source:
     file.seek(0)
     magic = file.read(8)
+    # polars moves the descriptor behind Python's back, which is safe only with an empty buffer.
+    file.seek(0, os.SEEK_END)
     file.seek(0)
     with refusing_damage():
         if magic.startswith(b"PAR1\x15"):

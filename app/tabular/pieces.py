@@ -157,7 +157,7 @@ def _read_batch(job: Job, plan: Plan | None, number: int, load: Load) -> tuple[F
     frame = pl.DataFrame(typed, height=len(batch.lines))
 
     # With one column, an empty line can only be a row whose value is blank.
-    if not job.scoring and len(job.names) > 1:
+    if not job.scoring and len(job.names) > 1 and all(v.has_nulls() for v in typed.values()):
         filled = filled_rows(batch.columns)
         frame = frame if filled is None else frame.filter(filled)
     all_counts = [

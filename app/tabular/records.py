@@ -14,6 +14,7 @@ import numpy.typing as npt
 
 from app import limits
 from app.errors import Invalid, TooLarge
+from app.tabular.decoding import count
 from app.tabular.footers import TAIL_ROWS
 from app.tabular.refusals import long_cell
 
@@ -61,8 +62,8 @@ def blocks(chunks: Iterable[bytes], separator: str, first_line: int) -> Iterator
     """The last block holds at least the last TAIL_ROWS records, so that a footer is all in it."""
     rest = b""
     for chunk, last in _marking_last(chunks):
-        data = rest + chunk
         if last:
+            data = rest + chunk
             data += b"\n" if data and not data.endswith(b"\n") else b""
             if not _is_regular(data, len(data), separator):
                 data = _rewritten(
@@ -70,7 +71,7 @@ def blocks(chunks: Iterable[bytes], separator: str, first_line: int) -> Iterator
                 )
             yield Block(data, first_line, count(data, "\n"), last=True)
             return
-        data, rest = _cut(data, separator, first_line)
+        data, rest = _cut(rest, chunk, separator, first_line)
         if len(rest) > limits.TAIL_BYTES:
             raise TooLarge(
                 "line_too_long",
@@ -83,11 +84,6 @@ def blocks(chunks: Iterable[bytes], separator: str, first_line: int) -> Iterator
             yield block
 
 
-def count(data: bytes, character: str) -> int:
-    """Ten times quicker than `bytes.count`, and leaves the GIL free."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
 def unquoted(data: bytes, character: str) -> Positions:
     """Where a character stands outside quotes, in regular text."""
     codes = np.frombuffer(data, np.uint8)
@@ -97,17 +93,31 @@ def unquoted(data: bytes, character: str) -> Positions:
     return found
 
 
-def _cut(data: bytes, separator: str, first_line: int) -> tuple[bytes, bytes]:
+def _cut(rest: bytes, chunk: bytes, separator: str, first_line: int) -> tuple[bytes, bytes]:
     """Regular records, and the rest as it was."""
+    plain = separator != " " and not any(mark in text for text in (rest, chunk) for mark in b'"\r')
+    if plain and (cut := start_of_tail(chunk)):  # the commonest case, in one copy
+        return b"".join((rest, memoryview(chunk)[:cut])), chunk[cut:]
+    data = rest + chunk
     # A return at the very end may be half of a line end.
     end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
     if _is_regular(data, end, separator):
-        ends = unquoted(data, "\n")
-        cut = ends[-TAIL_ROWS - 1] + 1 if len(ends) > TAIL_ROWS else 0
+        cut = start_of_tail(data)
         return data[:cut], data[cut:]
     records = list(read_records(data[:end].decode(), separator, first_line, whole=False))
     held = "".join(record.text for record in records[-TAIL_ROWS - 1 :])
     return _rewritten(records[: -TAIL_ROWS - 1], separator), held.encode() + data[end:]
+
+
+def start_of_tail(data: bytes) -> int:
+    """Where the last TAIL_ROWS whole records of regular text begin."""
+    if b'"' in data:
+        ends = unquoted(data, "\n")
+        return int(ends[-TAIL_ROWS - 1]) + 1 if len(ends) > TAIL_ROWS else 0
+    end = len(data)
+    for _ in range(TAIL_ROWS + 1):
+        end = data.rfind(b"\n", 0, max(end, 0))
+    return end + 1
 
 
 def _is_regular(data: bytes, end: int, separator: str) -> bool:

@@ -3,6 +3,7 @@
 Tallies add up across pieces, so a column's type rests on all of its cells, however they were cut.
 """
 
+import re
 from collections import Counter
 
 import polars as pl
@@ -33,6 +34,7 @@ DATES = (DATE, DAY_FIRST, MONTH_FIRST, EITHER_ORDER)
 
 _CODE = "^0[0-9]+$"
 _POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE][+-]?[0-9]+)?$"
+_PROOF = r"-?(?:[0-9]{1,15}[#](?:[0-9]{1,2}|[0-9]{4,20})|(?:0|[0-9]{4,15})[#][0-9]{3})"
 _MEASURE = r"^(?:[<>~≈≤≥]=? ?|(?:about|approx\.?|ca\.?) )?-?[0-9][0-9.,]*(?: ?[^0-9 ]{1,10}[23]?)?$"
 # Wider than any number or date, and far quicker to rule out.
 _MAYBE_VALUE = r"^(?:[^0-9A-Za-z]*|[A-Za-z]{3,9}\.? |[^0-9]?[A-Zkz][^0-9]{1,5})[0-9]"
@@ -57,6 +59,13 @@ def currency_tally(signs: list[str]) -> dict[str, int]:
 
 def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:
     """Counts the commonest cells the quick way, and returns the others."""
+    opening = text.head(20).drop_nulls().to_list()
+    for mark in ".,":
+        if any(map(re.compile(_PROOF.replace("#", mark)).fullmatch, opening)):
+            # The mark is proven, and the kinds of the other numbers no longer matter.
+            plain = plain_numbers(text, mark).is_not_null()
+            counts[mark] += int(plain.sum())
+            return text.filter(~plain)
     plain = plain_numbers(text, ".").is_not_null()
     if not plain.any():
         return text
