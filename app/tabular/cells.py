@@ -17,7 +17,7 @@ BLANK_WORDS = (
     *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
 DATETIME = pl.Datetime("us")
-_UNTIDY = r"^$|^\s|\s$|[^\x00-\x7f]|^(?i:true|false)$"
+_UNTIDY = r"^$|^\s|\s$|[^\x01-\x7f]|^(?i:true|false)$"
 _NONE = type(None)
 
 
@@ -82,7 +82,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def stripped(text: pl.Series, missing_values: Sequence[str]) -> pl.Series:
     """Text without its padding, and null where nothing or one of the user's blanks is left."""
-    bare = pl.first().str.strip_chars()
+    bare = (
+        pl.first().str.strip_chars().str.strip_chars_end("\0 ")
+    )  # fixed-width exports pad with NUL
     blanks = ["", *(value.strip() for value in missing_values)]
     return text.to_frame().select(pl.when(~bare.is_in(blanks)).then(bare)).to_series()
 
@@ -101,6 +103,11 @@ def labels(cells: pl.Series, missing_values: Sequence[str]) -> pl.Series:
     lower = level.str.to_lowercase()
     level = lower.zip_with((lower == "true") | (lower == "false"), level)
     return text if level.equals(distinct) else text.replace_strict(distinct, level)
+
+
+def to_frame(columns: dict[str, pl.Series], height: int) -> pl.DataFrame:
+    """A frame that keeps its height even without columns, as for a model with no features."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
 def where(keep: pl.Series, values: pl.Series) -> pl.Series:

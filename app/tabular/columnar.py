@@ -1,5 +1,6 @@
 """Parquet and Arrow."""
 
+import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import partial
@@ -14,6 +15,7 @@ from app.tabular.refusals import check_expanded_size, check_width, no_rows, refu
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
 
 _CELL_BYTES = 8
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 # A read decodes every row group that it touches, so one read serves several pieces.
 _PIECES_PER_READ = 4
 # What polars raises, besides its own errors, when metadata is damaged.
@@ -33,6 +35,10 @@ def arrow_source(file: BinaryIO, request: Request) -> Source:
 def arrow_stream_source(file: BinaryIO, request: Request) -> Source:
     """The stream format has no index of its batches, so it is read whole."""
     with refusing_damage(*_DAMAGE):
+        file.seek(-len(_END_OF_STREAM), os.SEEK_END)
+        if file.read() != _END_OF_STREAM:  # polars would give the batches before the cut
+            raise EOFError("the Arrow stream has no end marker")
+        file.seek(0)
         return _source(pl.read_ipc_stream(file).lazy(), request)
 
 
@@ -56,7 +62,7 @@ def _source(table: pl.LazyFrame, request: Request) -> Source:
             for offset in range(0, max(rows.height, 1), step):
                 yield partial(_batch, rows.slice(offset, step), start + offset + 1, request)
 
-    return Source(header, loads, "row", decimal=".")
+    return Source(header, loads, "row", decimal=".", has_schema=True)
 
 
 def _batch(rows: pl.DataFrame, first: int, request: Request, decimals: Mapping[int, str]) -> Batch:

@@ -34,7 +34,9 @@ def open_text(file: BinaryIO, request: Request) -> Text:
 
 
 def count(data: bytes, character: str) -> int:
-    """Ten times quicker than `bytes.count`, and leaves the GIL free."""
+    """On long text, ten times quicker than `bytes.count`, and it leaves the GIL free."""
+    if len(data) < 8192:
+        return data.count(ord(character))
     codes, step = np.frombuffer(data, np.uint8), 1 << 19  # a slice's marks stay in the cache
     slices = (codes[start : start + step] for start in range(0, len(data), step))
     return sum(int(np.count_nonzero(part == ord(character))) for part in slices)

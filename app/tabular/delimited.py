@@ -15,7 +15,6 @@ from app.tabular.decoding import Text, count
 from app.tabular.footers import find_footer
 from app.tabular.headers import HEAD_ROWS, Row, find_header, ragged_row
 from app.tabular.records import Block, Record, blocks, read_records, start_of_tail, unquoted
-from app.tabular.refusals import check_width
 from app.tabular.separators import declared_separator, find_separator
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
 
@@ -33,7 +32,6 @@ def delimited_source(text: Text, request: Request) -> Source:
     head, whole = _head(text)
     declared = declared_separator(head)
     separator = request.options.separator or declared or find_separator(head)
-    check_width(min(line.count(separator) + 1 for line in head.strip().split("\n")[:HEAD_ROWS]))
     records = list(islice(read_records(head, separator, 1, whole), HEAD_ROWS + 1))
     records = records if whole or len(records) == 1 else records[:-1]
     skipped = 1 if declared else 0

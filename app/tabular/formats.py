@@ -15,7 +15,8 @@ from app.tabular.refusals import refusing_damage
 from app.tabular.source import Request, Source
 from app.tabular.workbooks import workbook_source
 
-_JSON = rb"""\s*(?:\{\s*["'}]|\[\s*(?:[\[{]|\]\s*$))"""
+# After a comment or a code fence it is not valid JSON, but still less is it CSV.
+_JSON = rb"""\s*(?:(?:#|//|/\*|```)[^\n]*\n\s*)*(?:\{\s*["'}]|\[\s*(?:[\[{]|\]\s*$))"""
 _NOT_A_TABLE = rb"(?i)\s*(?:%PDF-|<!doctype|<html|<\?xml|\{\\rtf)"
 _CONTROL = rb"[\x00-\x08\x0e-\x1a]"
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from app.errors import Invalid, quoted
 from app.schemas.base import Note
@@ -18,6 +18,10 @@ HEAD_ROWS = 50
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _VALUE = rf"(?=\D*\d)(?:[\d\W]|(?<=[\d.])[eET](?=[\d+-])|{CURRENCY}|{_MONTH}|[AP]M|UTC|Z$){{1,40}}"
+_UNIT = (
+    rf"\[\D.*\]|\(\D.*\)|{CURRENCY}|%|°[CF]?|[kcmµ]?m[23²³]?|[kmµ]?g|m?[sl]|min|h|k?Wh?|k?Hz|"
+    "km/h|m/s|lbs?|ft|sq ?ft|years|days"
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,7 @@ class Row:
 @dataclass(frozen=True)
 class Header:
     cells: list[str]  # one for each column
-    index: int | None  # among the rows given, if the table has a header
-    first_index: int  # of the first data row
+    first_index: int  # of the first data row, among the rows given
     first_line: int
     notes: list[Note]
 
@@ -87,7 +90,7 @@ def find_header(rows: list[Row], request: Request, unit: str) -> Header:
             notes.append(_no_header_note(rows[top], unit))
         empty = _empty_last_columns(rows[top:], width)
         cells = [numbered_name(position) for position in range(width - empty)] + [""] * empty
-        return Header(cells, None, top, rows[top].line, notes)
+        return Header(cells, top, rows[top].line, notes)
 
     row = rows[top]
     if request.options.header is None and any(map(is_value, row.cells)):
@@ -95,8 +98,11 @@ def find_header(rows: list[Row], request: Request, unit: str) -> Header:
         notes.append(Note(code="header", message=message))
     cells = _fitted(row, rows[top + 1 :], width)
     check_width(len(cells))
-    first_line = rows[top + 1].line if rows[top + 1 :] else row.line + 1
-    return Header(cells, top, top + 1, first_line, notes)
+    first = top + 1
+    if _holds_units(rows[first:]):
+        notes.append(left_out("unit_row", [rows[first]], unit, "as units"))
+        first += 1
+    return Header(cells, first, rows[first].line if rows[first:] else row.line + 1, notes)
 
 
 def left_out(code: str, rows: Sequence[Row], unit: str, reason: str) -> Note:
@@ -126,41 +132,57 @@ def _row_of_features(rows: list[Row], request: Request) -> int | None:
 def _top_row(rows: list[Row], width: int, headed: bool | None) -> int:
     """The table's first row, below any titles and export details."""
     filled = [n for n, row in enumerate(rows) if row.filled]
-    last = [rows[n].cells for n in filled[len(filled) // 2 :][:5]]
-    used = [p for p in range(width) if any(p < len(cells) and cells[p] for cells in last)]
+    sample = [rows[n].cells for n in filled[len(filled) // 2 :][:5]]
+    used = [p for p in range(width) if any(p < len(cells) and cells[p] for cells in sample)] or [0]
+    if headed is not False and (top := _row_of_names(rows, filled, used, width)) is not None:
+        return top
 
-    def spans_table(row: Row) -> bool:
-        # The first cell is empty above a row index.
-        needed = used[1:] or used
-        return all(p < len(row.cells) and row.cells[p] for p in needed) and not is_comment(row)
-
-    def is_comment(row: Row) -> bool:
-        return row.cells[0].startswith("#") and len(row.cells) != width
-
-    def is_title(row: Row) -> bool:
-        alone = len(used) > 1 and len(row.filled) == 1 and bool(row.cells[used[0]])
-        return is_comment(row) or (alone and is_label(row.filled[0]))
-
-    spanning = next((n for n in filled if spans_table(rows[n])), None)
-    if spanning is not None and headed is not False:
-        data_above = any(sum(map(is_value, rows[n].cells)) > 1 for n in filled if n < spanning)
-        if not any(map(is_value, rows[spanning].cells)) and not data_above:
-            first = _header_with_gaps(rows, spanning)
-            return spanning if first is None else first
-    top = next((n for n in filled if not is_title(rows[n])), filled[0])
+    top = next((n for n in filled if not _is_title(rows[n], used, width)), filled[0])
     # A lone label right above bare data is as likely a header that lacks cells.
-    lone = top - 1 in filled and len(rows[top - 1].cells) < width and not is_comment(rows[top - 1])
-    return (
-        top - 1 if lone and headed is None and not _is_header(rows[top], rows[top + 1 :]) else top
-    )
+    above = rows[top - 1]
+    lone = top - 1 in filled and len(above.cells) < width and not _is_comment(above, width)
+    if lone and headed is None and not _is_header(rows[top], rows[top + 1 :]):
+        return top - 1
+    return top
 
 
-def _header_with_gaps(rows: list[Row], spanning: int) -> int | None:
-    """In a table of text alone, the first full row may be data below a header with gaps."""
-    row, above = rows[spanning], rows[spanning - 1]
-    if not spanning or _labels_values(row, rows[spanning + 1 :]):
+def _row_of_names(rows: list[Row], filled: list[int], used: list[int], width: int) -> int | None:
+    """The row that has a name for every used column, unless data comes first."""
+    needed = used[1:] or used  # the first cell is empty above a row index
+
+    def is_full(row: Row) -> bool:
+        full = all(p < len(row.cells) and row.cells[p] for p in needed)
+        return full and not _is_comment(row, width)
+
+    first = next((n for n in filled if is_full(rows[n])), None)
+    if first is None:
         return None
-    return spanning - 1 if 2 * len(above.filled) > len(row.filled) else None
+    if len(used) == 2:
+        # Details such as "Exported by,Anna" fill two columns too, but an empty line ends them.
+        for n in takewhile(lambda n: is_label(rows[n].cells[0]), filled[:8]):
+            apart = n > first and n - 1 not in filled and rows[n].cells != rows[first].cells
+            if apart and is_full(rows[n]) and not _has_values(rows[n : n + 1]):
+                first = n if _labels_values(rows[n], rows[n + 1 :]) else first
+    data_above = any(sum(map(is_value, row.cells)) > 1 for row in rows[:first])
+    if data_above or _has_values(rows[first : first + 1]):
+        return None
+    return first - 1 if _is_below_header_with_gaps(rows, first) else first
+
+
+def _is_title(row: Row, used: list[int], width: int) -> bool:
+    alone = len(used) > 1 and len(row.filled) == 1 and any(row.cells[: used[0] + 1])
+    return _is_comment(row, width) or (alone and is_label(row.filled[0]))
+
+
+def _is_comment(row: Row, width: int) -> bool:
+    return row.cells[0].startswith("#") and len(row.cells) != width
+
+
+def _is_below_header_with_gaps(rows: list[Row], full: int) -> bool:
+    """In a table of text alone, the first full row may be data."""
+    if not full or _labels_values(rows[full], rows[full + 1 :]):
+        return False
+    return 2 * len(rows[full - 1].filled) > len(rows[full].filled)
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:
@@ -176,6 +198,14 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
     if counted:
         return not all(cell.isdigit() for other in below for cell in other.filled)
     return _are_years(values) and not _are_years([c for c in below[0].cells if is_value(c)])
+
+
+def _holds_units(rows: Sequence[Row]) -> bool:
+    """Whether the first of these rows gives the units of the numbers in the others."""
+    if len(rows) < 2 or len(rows[0].cells) < 2 or any(map(is_value, rows[0].cells)):
+        return False
+    units = (p for p, cell in enumerate(rows[0].cells) if re.fullmatch(_UNIT, cell))
+    return any(holds_values(rows[1:10], position) for position in units)
 
 
 def _labels_values(row: Row, below: Sequence[Row]) -> bool:

@@ -59,6 +59,13 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
                 "Remove them if they add up other rows.",
                 columns=[column.name],
             )
+        elif _holds_serial_days(column):
+            yield Note(
+                code="possible_dates",
+                message=f"Read {quoted(column.name)} as numbers, which may be a spreadsheet's day "
+                "counts. To use them as dates, format them as dates and save the file again.",
+                columns=[column.name],
+            )
     if len(summed := [column.name for column in profiles if _holds_own_total(column)]) > 1:
         yield Note(
             code="possible_totals",
@@ -81,6 +88,13 @@ def _code(reading: Reading, counts: Tally, job: Job) -> str | None:
     if reading.type == "category" and 2 * numeric > filled_cells(counts):
         return "numbers_with_text"
     return None
+
+
+def _holds_serial_days(column: Profile) -> bool:
+    named = re.search(r"(?i)(?:\b|_)(?:date|datum|timestamp)(?:\b|_)|(?-i:[a-z]Date)", column.name)
+    if not named or column.type != "number" or column.low is None or column.high is None:
+        return False
+    return column.low >= 20_000 and column.high <= 60_000  # 1954 to 2064
 
 
 def _holds_own_total(column: Profile) -> bool:

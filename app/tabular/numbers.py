@@ -56,7 +56,11 @@ def plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Stripped text as numbers, in every accepted spelling. Null for the rest."""
-    cell = pl.first().str.replace_all("−", "-", literal=True)
+    text = text.str.replace_all("−", "-", literal=True)
+    text = where(text.str.contains(_spelling(decimal)), text)
+    if not text.count():
+        return text.cast(pl.Float64)
+    cell = pl.first()
     bare = cell.str.replace_all(f"{CURRENCY}|[(){_GAPS}{OTHER_MARK[decimal]}]", "")
     digits = bare.str.strip_chars("+-%").str.replace(",", ".", literal=True)
     # Moving the exponent gives the float nearest to 0.07 for 7%; dividing by 100 does not always.
@@ -64,8 +68,9 @@ def spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
     size = digits.cast(pl.Float64, strict=False)
     negative = bare.str.starts_with("-") | bare.str.ends_with("-") | cell.str.ends_with(")")
     value = pl.when(negative).then(-size).otherwise(size)
-    fits = cell.str.contains(_spelling(decimal)) & size.is_finite()
-    return text.to_frame().lazy().select(pl.when(fits).then(value)).collect().to_series()
+    return (
+        text.to_frame().lazy().select(pl.when(size.is_finite()).then(value)).collect().to_series()
+    )
 
 
 def currencies_in(numbers: pl.Series) -> list[str]:

@@ -16,7 +16,7 @@ import polars as pl
 
 from app.schemas.base import Note
 from app.schemas.datasets import ColumnType, ReadOptions
-from app.tabular.cells import filled_rows
+from app.tabular.cells import filled_rows, to_frame
 from app.tabular.columns import check_cell_length, convert, describe_fault, quote_cell
 from app.tabular.names import is_unnamed
 from app.tabular.readings import Reading, currencies, decide
@@ -96,7 +96,7 @@ def read_pieces(job: Job, consumer: Consumer[T]) -> Outcome:
             scoring=job.scoring,
         )
         for position in plan.positions
-        if plan.readings[position].fault
+        if plan.readings[position].fault or position in found.culprits
     }
     return Outcome(plan, counts, problems, [*job.source.notes, *found.notes], found.empty_rows)
 
@@ -154,7 +154,7 @@ def _read_batch(job: Job, plan: Plan | None, number: int, load: Load) -> tuple[F
         if converted.culprit is not None:
             place = f"in {job.source.unit} {batch.lines[converted.culprit]}"
             culprits[position] = quote_cell(cells, converted.culprit, place)
-    frame = pl.DataFrame(typed, height=len(batch.lines))
+    frame = to_frame(typed, len(batch.lines))
 
     # With one column, an empty line can only be a row whose value is blank.
     if not job.scoring and len(job.names) > 1 and all(v.has_nulls() for v in typed.values()):

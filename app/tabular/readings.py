@@ -57,7 +57,7 @@ def filled_cells(tally: Tally) -> int:
 
 
 def currencies(tally: Tally) -> list[str]:
-    prefix = tallies.CURRENCY
+    prefix = tallies.SIGN
     return sorted(kind.removeprefix(prefix) for kind in tally if kind.startswith(prefix))
 
 

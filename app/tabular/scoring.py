@@ -8,7 +8,7 @@ import polars as pl
 from app.errors import Invalid, quoted
 from app.schemas.base import Note
 from app.schemas.datasets import ColumnType, ReadOptions
-from app.tabular.cells import as_text, from_values, labels
+from app.tabular.cells import as_text, from_values, labels, to_frame
 from app.tabular.columns import check_cell_length, quote_cell
 from app.tabular.dates import read_dates
 from app.tabular.documents import feature_values, nested_cell
@@ -49,12 +49,15 @@ def score_file(
         # After an unsound piece, this pass can only end in a refusal or in another pass.
         sound = piece.sound and (sound or not number)
         if sound:
-            shown = [as_text(cells) if cells.dtype == pl.Struct else cells for cells in piece.cells]
+            shown = [
+                cells if source.has_schema and cells.dtype.is_numeric() else as_text(cells)
+                for cells in piece.cells
+            ]
             typed = {name: piece.typed.get_column(name) for name in types}
             each(
                 number,
                 pl.DataFrame(dict(zip(header, shown, strict=True))),
-                pl.DataFrame(typed, height=piece.typed.height),
+                to_frame(typed, piece.typed.height),
             )
 
     job = Job(source, names, [types.get(name) for name in names], options, scoring=True)
@@ -77,7 +80,7 @@ def typed_json(data: object, types: Mapping[str, ColumnType]) -> pl.DataFrame:
             for group in [names] if height < 100 else [[name] for name in names]:
                 stacked = _typed(group, height, values, type)
                 typed |= {name: stacked.slice(n * height, height) for n, name in enumerate(group)}
-    return pl.DataFrame({name: typed[name] for name in types}, height=height)
+    return to_frame({name: typed[name] for name in types}, height)
 
 
 def _typed(

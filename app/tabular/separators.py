@@ -50,7 +50,7 @@ def _is_one_column_of_numbers(lines: list[str]) -> bool:
 
 def _is_spaced(lines: list[str]) -> bool:
     """Spaces are common inside cells, so they part only even rows that are mostly numbers."""
-    rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
+    rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines if not line.startswith("#")]
     if len(rows) < 2 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         return False
     numbers = sum(is_value(cell) and ":" not in cell for cell in rows[-1])

@@ -9,9 +9,9 @@ from collections import Counter
 import polars as pl
 
 from app.schemas.datasets import ColumnType, ReadOptions
-from app.tabular.cells import DATETIME, split, stripped, where, without_blank_words
+from app.tabular.cells import DATETIME, as_text, split, stripped, where, without_blank_words
 from app.tabular.dates import DAY_FIRST, MONTH_FIRST, spelled_dates
-from app.tabular.numbers import currencies_in, plain_numbers, spelled_numbers
+from app.tabular.numbers import CURRENCY, currencies_in, plain_numbers, spelled_numbers
 
 Tally = Counter[str]
 
@@ -26,7 +26,7 @@ EITHER_ORDER = "01/02/2024"
 MEASURE = "measure"  # a number and a word: 12 kg
 BLANK_WORD = "blank word"
 TEXT = "text"
-CURRENCY = "currency "  # followed by a sign that the column uses
+SIGN = "currency "  # followed by a sign that the column uses
 
 FRACTIONS = (".", ",", POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS)
 NUMBERS = (NUMBER, CODE, *FRACTIONS)
@@ -37,14 +37,14 @@ _POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE][+-]?[0-9]+)?$"
 _PROOF = r"-?(?:[0-9]{1,15}[#](?:[0-9]{1,2}|[0-9]{4,20})|(?:0|[0-9]{4,15})[#][0-9]{3})"
 _MEASURE = r"^(?:[<>~≈≤≥]=? ?|(?:about|approx\.?|ca\.?) )?-?[0-9][0-9.,]*(?: ?[^0-9 ]{1,10}[23]?)?$"
 # Wider than any number or date, and far quicker to rule out.
-_MAYBE_VALUE = r"^(?:[^0-9A-Za-z]*|[A-Za-z]{3,9}\.? |[^0-9]?[A-Zkz][^0-9]{1,5})[0-9]"
+_MAYBE_VALUE = rf"^[^0-9A-Za-z]*(?:{CURRENCY}|[A-Za-z]{{2,9}}\.? )?[^0-9A-Za-z]*[0-9]"
 
 
 def tally(cells: pl.Series, wanted: ColumnType | None, options: ReadOptions) -> Tally:
     """Counts the cells of each kind. With a `wanted` type, the other types are not tried."""
     if cells.dtype == DATETIME:
         return Tally({DATE: cells.count()})
-    real, text = split(cells)
+    real, text = (None, as_text(cells)) if wanted == "date" else split(cells)
     counts = Tally({NUMBER: 0 if real is None else real.count()})
     if text is not None and wanted != "date" and not options.missing_values:
         text = _count_plain_numbers(text, counts)
@@ -54,7 +54,7 @@ def tally(cells: pl.Series, wanted: ColumnType | None, options: ReadOptions) -> 
 
 
 def currency_tally(signs: list[str]) -> dict[str, int]:
-    return {CURRENCY + sign: 1 for sign in signs}
+    return {SIGN + sign: 1 for sign in signs}
 
 
 def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:

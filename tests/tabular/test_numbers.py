@@ -1,0 +1,126 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "-2.5", "+3", ".5", "1e3", "1.5E-2"], [1, -2.5, 3, 0.5, 1000, 0.015]),
+        ([" 1.5 ", "\u00a02"], [1.5, 2]),
+        (["1,234.5", "1,234,567", "1,234"], [1234.5, 1234567, 1234]),
+        (["1.234,5", "1.234.567", "1.234"], [1234.5, 1234567, 1234]),
+        (["1,5", "-2,25", "3"], [1.5, -2.25, 3]),
+        (["1 234,5", "2\u00a0000", "3\u202f000"], [1234.5, 2000, 3000]),
+        (["1'234.5", "12,34,567"], [1234.5, 1234567]),
+        (["$5", "-$1,200.50", "$-3", "($4)", "$ (7)"], [5, -1200.5, -3, -4, -7]),
+        (["1,5 €", "410.238 €"], [1.5, 410238]),
+        (["USD 12", "13 USD"], [12, 13]),
+        (["5%", "7 %", "-12.5%"], [0.05, 0.07, -0.125]),
+        (["(12)", "13-", "−14"], [-12, -13, -14]),
+        (["0.123", "1.234"], [0.123, 1.234]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["0", "00.5", "07"], [0, 0.5, 7]),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(column, cells, values):
+    assert column(*cells).columns["x"] == values
+
+
+@pytest.mark.parametrize("blank", ["", " ", "NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!"])
+def test_the_usual_blanks_are_missing_among_numbers(column, blank):
+    result = column("1", blank, "2.5")
+    assert result.columns["x"] == [1, None, 2.5]
+    assert result.profiles["x"].missing == 1
+
+
+def test_a_sentinel_is_a_blank_however_it_is_spelt(column, read):
+    assert column("1", "-999", "-999.0", missing_values=["-999"]).columns["x"] == [1, None, None]
+    assert read({"x": [1, -999.0]}, missing_values=["-999"]).columns["x"] == [1, None]
+
+
+@pytest.mark.parametrize("cell", ["12 approx", "inf", "1e999", "1,2,3", "--5", "(-5)", "1.2.3"])
+def test_one_cell_that_is_no_number_spoils_only_its_column(column, cell):
+    result = column("1.5", "2", cell, "4")
+    x = result.profiles["x"]
+    assert x.type == "number"
+    assert all(part in x.problem for part in ("'x'", "line 4", f"'{cell}'", "`types`"))
+    assert result.columns == {"n": [1] * 4, "x": ["1.5", "2", cell, "4"]}
+
+
+def test_each_way_out_of_a_bad_cell_works(column):
+    cells = ("1", "2", "12 approx")
+    assert column(*cells, missing_values=["12 approx"]).columns["x"] == [1, 2, None]
+    assert column(*cells, types={"x": "category"}).profiles["x"].distinct == 3
+
+
+def test_both_decimal_marks_in_one_column_are_a_problem(column):
+    assert "'3,5' in line 4" in column("1.5", "2.5", "3,5").profiles["x"].problem
+
+
+def test_two_currencies_in_one_column_are_a_problem(column):
+    assert "'$', '€'" in column("$1.5", "€2.5").profiles["x"].problem
+
+
+@pytest.mark.parametrize("text", ["x;y\n1.234;1\n5.678;2\n", "x\ty\n1,234\t1\n5,678\t2\n"])
+def test_a_mark_that_nothing_explains_is_not_guessed(read, text):
+    problem = read(text).profiles["x"].problem
+    assert "ambiguous" in problem and "line 2" in problem and "`decimal`" in problem
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(".", 1.234), (",", 1234)])
+def test_the_decimal_override_settles_it(read, decimal, value):
+    assert read("x;y\n1.234;1\n", decimal=decimal).columns["x"] == [value]
+
+
+def test_another_column_can_show_the_decimal_mark(read):
+    german = read("x;y\n1.234;1,5\n")
+    assert german.columns["x"] == [1234]
+    assert german.notes["presumed_decimal"].columns == ["x"]
+    assert read("x;y\n1.234;1.5\n").columns["x"] == [1.234]
+
+
+def test_quoted_commas_in_a_comma_separated_file_group_thousands_with_a_note(read):
+    result = read('x,y\n"1,234",1\n950,2\n')
+    assert result.columns["x"] == [1234, 950]
+    assert "`decimal`" in result.notes["presumed_decimal"].message
+
+
+def test_a_real_number_is_never_taken_for_grouped_thousands(read):
+    assert read({"x": [1.234, "1,5", "2.000"]}).columns["x"] == [1.234, 1.5, 2000]
+
+
+def test_leading_zeros_make_a_category(column):
+    result = column("02134", "10001", "94105")
+    assert result.columns["x"] == ["02134", "10001", "94105"]
+    assert result.notes["leading_zeros"].columns == ["x"]
+    assert column("02134", types={"x": "number"}).columns["x"] == [2134]
+
+
+def test_numbers_with_units_are_a_category_with_a_note(column):
+    assert column("12 kg", "15 kg", "9 kg").notes["numbers_with_text"].columns == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("late", "value"), [("2.5", 2.5), ("?", None), ('"7"', 7), ("1 000", 1000)]
+)
+def test_a_million_whole_numbers_do_not_settle_the_last(read, late, value):
+    x = read("x,y\n" + "1,2\n" * 1_000_000 + f"{late},2\n").frame["x"]
+    assert (len(x), x[0], x[-1]) == (1_000_001, 1, value)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "first", "last"),
+    [
+        ("10001", "02134", "10001", "02134"),
+        ("1,5", "1.234", 1.5, 1234),
+        ("1.234", "0,5", 1234, 0.5),
+        ("1,5", "NA", 1.5, None),
+        ("0.5", "nan", 0.5, None),
+        ("0.5", "inf", "0.5", "inf"),
+        ("0.50", "0,5", "0.50", "0,5"),
+        ("", "west", None, "west"),
+    ],
+)
+def test_a_late_piece_corrects_the_early_ones(read, early, late, first, last):
+    result = read("x;y\n" + f"{early};1\n" * 500 + f"{late};1\n", piece_bytes=300)
+    assert len(result.table.piece_rows) > 3
+    assert result.columns["x"] == [first] * 500 + [last]
