@@ -55,6 +55,8 @@ class ReadOptions(Input):
                 "must hold a year and use only %Y %y %m %b %B %d %e %j %a %A %H %I %M %S %f %p %z "
                 "%F %T %s, as in %d/%m/%Y"
             )
+        if "%f" in pattern.replace(".%f", ""):
+            raise ValueError("must give a fraction of a second as .%f")
         hour = bool(parts & set("HI"))
         if (
             hour != ("M" in parts)
@@ -92,6 +94,10 @@ class Dataset(Schema):
     rows: int = 0
     columns: list[Column] = []
     notes: list[Note] = []
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "importing")
 
 
 class Rows(Schema):

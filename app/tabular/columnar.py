@@ -1,6 +1,7 @@
 """Parquet and Arrow."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import partial
@@ -11,20 +12,31 @@ import polars as pl
 from app.errors import Invalid, quoted
 from app.tabular.cells import DATETIME
 from app.tabular.names import clean_name
-from app.tabular.refusals import check_expanded_size, check_width, no_rows, refusing_damage
+from app.tabular.parquet import parquet_to_arrow
+from app.tabular.refusals import (
+    check_expanded_size,
+    check_width,
+    no_rows,
+    refusing_damage,
+    too_large,
+)
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
 
 _CELL_BYTES = 8
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
-# A read decodes every row group that it touches, so one read serves several pieces.
+# A read decodes every record batch that it touches, so one read serves several pieces.
 _PIECES_PER_READ = 4
 # What polars raises, besides its own errors, when metadata is damaged.
 _DAMAGE = (OSError, ValueError, TypeError, OverflowError)
 
 
 def parquet_source(file: BinaryIO, request: Request) -> Source:
-    with refusing_damage(*_DAMAGE):
-        return _source(pl.scan_parquet(file), request)
+    with tempfile.TemporaryFile() as arrow:  # polars keeps a descriptor of its own
+        with refusing_damage(ValueError):
+            if not parquet_to_arrow(file, arrow, request.max_bytes):
+                raise too_large(request.max_bytes)
+        arrow.seek(0)
+        return arrow_source(arrow, request)
 
 
 def arrow_source(file: BinaryIO, request: Request) -> Source:

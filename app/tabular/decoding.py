@@ -83,10 +83,13 @@ def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
                 yield text.removeprefix(mark).encode()
                 mark = ""
         decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 30, 0) : error.end + 10]
+    except UnicodeError as error:
+        cause = str(error)
+        if isinstance(error, UnicodeDecodeError):
+            near = error.object[max(error.start - 30, 0) : error.end + 10]
+            cause = f"see {near.decode(errors='replace')!r}"
         raise Invalid(
             "wrong_encoding",
-            f"The file is not {encoding} throughout: see {near.decode(encoding, 'replace')!r}. "
+            f"The file is not {encoding} throughout: {cause}. "
             "Set `encoding`, or save the file as UTF-8.",
         ) from None

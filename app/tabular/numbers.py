@@ -78,11 +78,11 @@ def currencies_in(numbers: pl.Series) -> list[str]:
 
 
 def _spelling(decimal: str) -> str:
-    gap = f"[{_GAPS}{OTHER_MARK[decimal]}]"
-    thousands = f"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+"
-    lakhs = f"[1-9][0-9]?(?:{gap}[0-9]{{2}})+{gap}[0-9]{{3}}"
-    whole = f"(?:[0-9]+|{thousands}|{lakhs})"
-    size = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    other, fraction = f"[{OTHER_MARK[decimal]}]", f"[{decimal}][0-9]"
+    plain = f"(?:[0-9]+(?:{fraction}*)?|{fraction}+)(?:[eE][+-]?[0-9]+)?"
+    thousands = f"[1-9][0-9]{{0,2}}(?:(?:{other}[0-9]{{3}})+|(?:[{_GAPS}][0-9]{{3}})+)"
+    lakhs = f"[1-9][0-9]?(?:{other}[0-9]{{2}})+{other}[0-9]{{3}}"
+    size = f"(?:{plain}|(?:{thousands}|{lakhs})(?:{fraction}*)?)"
     before, after = f"(?:{CURRENCY}){_SPACE}", f"{_SPACE}(?:{CURRENCY})"
     amount = f"(?:{size}|{before}{size}|{size}{after})"
     forms = (

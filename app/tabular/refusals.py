@@ -43,9 +43,13 @@ def refusing_damage(*also: type[Exception]) -> Iterator[None]:
 
 def check_expanded_size(size: int, most: int) -> None:
     if size > most:
-        raise TooLarge(
-            "file_too_large", f"The file expands to more than {most:,} bytes. Send fewer rows."
-        )
+        raise too_large(most)
+
+
+def too_large(most: int) -> TooLarge:
+    return TooLarge(
+        "file_too_large", f"The file expands to more than {most:,} bytes. Send fewer rows."
+    )
 
 
 def check_width(width: int) -> None:

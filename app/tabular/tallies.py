@@ -33,7 +33,8 @@ NUMBERS = (NUMBER, CODE, *FRACTIONS)
 DATES = (DATE, DAY_FIRST, MONTH_FIRST, EITHER_ORDER)
 
 _CODE = "^0[0-9]+$"
-_POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}(?:[eE][+-]?[0-9]+)?$"
+_POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# Plain numbers that only the decimal mark # can explain, unlike 1#234.
 _PROOF = r"-?(?:[0-9]{1,15}[#](?:[0-9]{1,2}|[0-9]{4,20})|(?:0|[0-9]{4,15})[#][0-9]{3})"
 _MEASURE = r"^(?:[<>~≈≤≥]=? ?|(?:about|approx\.?|ca\.?) )?-?[0-9][0-9.,]*(?: ?[^0-9 ]{1,10}[23]?)?$"
 # Wider than any number or date, and far quicker to rule out.

@@ -71,3 +71,10 @@ def test_the_expanded_size_is_limited(refusal, saved, value):
 @formats
 def test_a_cut_off_file_is_refused(refusal, saved, format):
     assert refusal(saved(pl.DataFrame({"x": range(100)}), format)[:-40]).code == "damaged_file"
+
+
+def test_a_negative_row_count_does_not_abort_the_process(refusal, saved):
+    content = saved(pl.DataFrame({"x": [0.5] * 20}), "parquet")
+    # A data page's header opens with its count of values, zigzag-coded: 20 is 0x28 and -21 is 0x29.
+    assert b"\x2c\x15\x28" in content
+    assert refusal(content.replace(b"\x2c\x15\x28", b"\x2c\x15\x29")).code == "damaged_file"

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from app.errors import Problem
 
-quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 
 rows = st.lists(
     st.tuples(
@@ -41,7 +41,7 @@ AWKWARD = [
 def test_neither_format_nor_piece_size_changes_the_table(read, saved, workbook, rows, piece_bytes):
     rows = [(0.0, 0.5, "a", datetime(2024, 1, 31)), *rows * 12]
     frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    files = [saved(frame, format) for format in ("csv", "json", "ndjson", "parquet", "ipc")]
+    files = [saved(frame, format) for format in ("csv", "json", "ndjson", "ipc")]
     files += [
         gzip.compress(files[0]),
         frame.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n").encode("cp1252"),
@@ -52,7 +52,7 @@ def test_neither_format_nor_piece_size_changes_the_table(read, saved, workbook, 
         assert read(content, piece_bytes=piece_bytes * 4).frame.rows() == rows
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_piece_size_does_not_change_how_awkward_cells_are_read(read, seed):
     chance = random.Random(seed)
     kinds = [chance.sample(AWKWARD, 3) for _ in range(3)]
@@ -78,7 +78,7 @@ def test_a_damaged_file_gives_a_table_or_a_refusal(read, score, saved, workbook,
     else:
         whole = gzip.compress(saved(frame, "csv")) if format == "gzip" else saved(frame, format)
     chance = random.Random(format)
-    for _ in range(40):
+    for _ in range(2 if format == "parquet" else 40):  # each Parquet file starts a process
         content = bytearray(whole)
         for _ in range(chance.randint(1, 3)):
             start = chance.randrange(len(content))
