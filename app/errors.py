@@ -59,6 +59,8 @@ class Unavailable(Problem):
 
 def quoted(*texts: object, most: int = 8) -> str:
     """Users' names or values for a message: quoted, and cut to a readable length."""
-    shown = [f"'{text[:80]}…'" if len(text) > 80 else f"'{text}'" for text in map(str, texts[:most])]
+    shown = [
+        f"'{text[:80]}…'" if len(text) > 80 else f"'{text}'" for text in map(str, texts[:most])
+    ]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(shown) + rest

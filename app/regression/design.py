@@ -1,0 +1,67 @@
+"""The design matrix X, stored so that a category costs one number a row, whatever its levels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    """X as a sparse block beside a dense one. Column i of the two is term `order[i]`."""
+
+    places: Indices  # (rows, m): the sparse columns that each row touches
+    values: Floats  # (rows, m): and what it holds there
+    dense: Floats  # (rows, d)
+    order: Indices  # (terms,)
+
+    @property
+    def sparse_width(self) -> int:
+        return len(self.order) - int(self.dense.shape[1])
+
+    def sparse(self) -> csr_array[np.float64]:
+        rows, each = self.places.shape
+        parts = (self.values.ravel(), self.places.ravel(), np.arange(rows + 1) * each)
+        return csr_array(parts, shape=(rows, self.sparse_width))
+
+    def __matmul__(self, by_term: Floats) -> Floats:
+        """X·β for a vector β, or X·M for a matrix with a row for each term."""
+        width = self.sparse_width
+        product: Floats = self.dense @ by_term[self.order[width:]]
+        if width:
+            product += np.einsum("nm,nm...->n...", self.values, by_term[self.order[self.places]])
+        return product
+
+    def __getitem__(self, rows: slice | Indices) -> "Design":
+        return Design(self.places[rows], self.values[rows], self.dense[rows], self.order)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Rows to learn from."""
+
+    design: Design
+    target: Floats
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: slice | Indices) -> "Observations":
+        weights = None if self.weights is None else self.weights[rows]
+        return Observations(self.design[rows], self.target[rows], weights)
+
+
+def chunks(rows: int, width: int) -> list[slice]:
+    """Runs of rows for which a dense matrix of this width takes about 16 MB."""
+    size = max(1, 2_000_000 // max(width, 1))
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def triangular(rows: Floats) -> Floats:
+    """The upper triangular R with RᵀR = rowsᵀrows."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
