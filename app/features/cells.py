@@ -1,0 +1,78 @@
+"""A piece's cells as arrays: quantities as numbers, categories as level codes."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from app.features.encoding import Category, Encoding
+from app.regression.design import Floats, Indices
+from app.schemas.training import DatePart
+from app.tabular import cell_label
+
+UNSEEN = -1
+BLANK = -2  # in a category that had no blanks in training
+MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class Cells(NamedTuple):
+    numbers: Floats  # (rows, quantities); NaN is a blank
+    codes: Indices  # (rows, categories)
+
+
+def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
+    layout = encoding.layout
+    numbers = np.empty((len(layout.quantities), piece.height))
+    for row, quantity in zip(numbers, layout.quantities, strict=True):
+        row[:] = numbers_in(piece.get_column(quantity.column))
+    codes = np.empty((len(layout.categories), piece.height), dtype=np.intp)
+    for slot, category in enumerate(layout.categories):
+        codes[slot] = _codes_in(piece, category, layout.codes[slot])
+    return Cells(numbers.T, codes.T)
+
+
+def plain_cells(encoding: Encoding, record: Mapping[str, object]) -> Cells | None:
+    """One record's cells if each is a bare number or a known label, which needs no reader."""
+    layout = encoding.layout
+    try:
+        numbers = [float(record[quantity.column]) for quantity in layout.quantities]  # type: ignore[arg-type]
+        codes = [
+            known[record[category.column]]  # type: ignore[index]
+            for category, known in zip(layout.categories, layout.codes, strict=True)
+        ]
+    except (KeyError, TypeError, ValueError):
+        return None
+    if not math.isfinite(sum(numbers)) or "date" in encoding.types.values():
+        return None
+    return Cells(np.array([numbers]), np.array([codes], dtype=np.intp))
+
+
+def numbers_in(column: pl.Series) -> Floats:
+    numbers: Floats = column.to_physical().to_numpy()
+    return numbers if column.dtype == pl.Float64 else numbers / MICROSECONDS_A_DAY
+
+
+def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
+    """A column as a category: its own text, its numbers spelt out, or one part of its dates."""
+    column = column.alias("label")  # polars would read a name such as ^a$ as a pattern
+    if part:
+        parts = {"month": column.dt.month, "weekday": column.dt.weekday, "hour": column.dt.hour}
+        return parts[part]().cast(pl.String)
+    if column.dtype == pl.String:
+        return column
+    values = column.drop_nulls().unique()
+    labels = [cell_label(value) for value in values]
+    return column.replace_strict(values, labels, default=None, return_dtype=pl.String)
+
+
+def _codes_in(piece: pl.DataFrame, category: Category, known: dict[str | None, int]) -> Indices:
+    labels = labels_in(piece.get_column(category.column), category.part)
+    spellings = [label for label in known if label is not None]
+    places = labels.cast(pl.Enum(spellings), strict=False).to_physical().cast(pl.Int64)
+    lookup = np.array([*(known[label] for label in spellings), UNSEEN])
+    codes: Indices = lookup[places.fill_null(-1).to_numpy()]
+    if labels.null_count():
+        codes[labels.is_null().to_numpy()] = known.get(None, BLANK)
+    return codes
