@@ -1,0 +1,54 @@
+"""Bringing a database's schema up to date, one process at a time."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from app.errors import Conflict
+from app.store.database import Database
+
+ADVISORY_LOCK = 0x6772616473657276  # "gradserv"
+
+
+def migrate(database: Database) -> None:
+    config = Config()
+    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    with _alone(database) as connection:
+        found = MigrationContext.configure(connection).get_current_revision()
+        if found is not None and found not in known:
+            detail = f"The database's schema ({found}) is from a newer release. Upgrade gradserve."
+            raise Conflict("newer_schema", detail)
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+
+
+@contextmanager
+def _alone(database: Database) -> Iterator[sa.Connection]:
+    if not database.on_sqlite:
+        with database.write() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
+            yield connection
+        return
+    # The switch to WAL does not wait for SQLite's own lock, so it needs this one.
+    with Path(f"{database.engine.url.database}-migration").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with database.write() as connection:
+            yield connection
+        with database.read() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _scripts() -> Path:
+    """Inside the package in a wheel; beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return next(
+        path for root in (package, package.parent) if (path := root / "migrations").is_dir()
+    )
