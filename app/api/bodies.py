@@ -1,0 +1,122 @@
+"""Receiving a request's body: JSON, a raw file, or a form with a file."""
+
+import hashlib
+import io
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from anyio import to_thread
+from fastapi import Request
+from python_multipart.multipart import parse_options_header
+
+from app import limits
+from app.api.context import Context
+from app.api.fields import Options, once_each, parse_query, take, validated
+from app.api.multipart import Form
+from app.errors import Invalid, TooLarge
+from app.services.backend import disk_errors
+from app.services.retries import NO_RETRY, Retry
+from app.tabular import parse_json
+
+IN_MEMORY = 8 * limits.MIB
+BATCH = 4 * limits.MIB  # written by a thread in one go
+
+# curl -d labels whatever it sends as a form, so a request is also known by how it starts.
+ANY_OBJECT = re.compile(rb"\s*\{")
+_REQUEST = re.compile(
+    rb'\s*\{\s*"(data"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
+)
+
+
+@dataclass(frozen=True)
+class Body:
+    file: BinaryIO | None
+    size: int
+    filename: str | None
+    fields: dict[str, str]  # from the query and the form
+    is_json: bool
+    retry: Retry
+
+    def request(self, schema: type[Options]) -> Options:
+        """What is asked, in JSON or in fields. The schema's own are taken out of `fields`."""
+        given = [
+            *take(schema, self.fields).items(),
+            *(self._json() if self.is_json else {}).items(),
+        ]
+        return validated(schema, once_each(given))
+
+    def _json(self) -> dict[str, Any]:
+        """The request as an object. A bare list is taken as its `data`."""
+        if self.size > limits.JSON_BYTES:
+            raise _too_large(limits.JSON_BYTES, "JSON; send a CSV or Parquet file")
+        document = parse_json(self.file.read()) if self.file else {}
+        if isinstance(document, list):
+            return {"data": document}
+        if not isinstance(document, dict):
+            raise Invalid("invalid_request", 'The body must be a JSON object, as in {"data": […]}.')
+        return document
+
+
+@asynccontextmanager
+async def received(
+    request: Request, app: Context, request_start: re.Pattern[bytes] = _REQUEST
+) -> AsyncIterator[Body]:
+    """The whole body, in a file that is gone when the request is."""
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    fields = parse_query(request.scope["query_string"])
+    fields.pop("wait", None)  # it shapes the answer, and is no part of what is asked
+    is_json = kind.lower() == b"application/json"
+    declared = int(request.headers.get("content-length", -1))
+    limit, what = app.backend.settings.max_upload_bytes, "uploads (GRADSERVE_MAX_UPLOAD_BYTES)"
+    if is_json and limit > limits.JSON_BYTES:
+        limit, what = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
+    if declared > limit:
+        raise _too_large(limit, what)
+    small = 0 <= declared <= IN_MEMORY
+    with disk_errors(), io.BytesIO() if small else app.backend.scratch_file() as file:
+        form = Form(parameters, file) if kind.lower() == b"multipart/form-data" else None
+        await _copy(request, form or file, limit, what)
+        size = file.tell()
+        file.seek(0)
+        if form:
+            fields = once_each([*fields.items(), *form.finish()])
+        else:
+            is_json = is_json or bool(request_start.match(file.read(4096)))
+            file.seek(0)
+        retry = await _retry(request, fields, file)
+        has_file = form.has_file if form else size > 0
+        filename = form.filename if form else None
+        yield Body(file if has_file else None, size, filename, fields, is_json, retry)
+
+
+async def _copy(request: Request, sink: Form | BinaryIO, limit: int, what: str) -> None:
+    batch: list[bytes] = []
+    size = written = 0
+    async for chunk in request.stream():
+        batch.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            raise _too_large(limit, what)
+        if size - written > BATCH:
+            await to_thread.run_sync(sink.writelines, batch)
+            batch, written = [], size
+    sink.writelines(batch)
+
+
+async def _retry(request: Request, fields: dict[str, str], file: BinaryIO) -> Retry:
+    key = request.headers.get("idempotency-key")
+    if not key:
+        return NO_RETRY
+    if len(key) > 255:
+        raise Invalid("bad_idempotency_key", "An Idempotency-Key may have 255 characters at most.")
+    # Of the content, not the bytes sent: each retry of a form has another boundary.
+    digest = await to_thread.run_sync(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
+    digest.update(ascii(sorted(fields.items())).encode())
+    file.seek(0)
+    return Retry(key, digest.hexdigest())
+
+
+def _too_large(limit: int, what: str) -> TooLarge:
+    return TooLarge("too_large", f"The body is over {limit:,} bytes, the limit for {what}.")

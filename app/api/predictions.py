@@ -1,0 +1,144 @@
+"""Predicting and evaluating."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import accumulate
+from typing import Annotated, Any, BinaryIO
+
+import orjson
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from app.api import examples
+from app.api.bodies import Body, received
+from app.api.context import App, Context, Reference
+from app.api.documentation import answers, parameters, takes_rows
+from app.api.fields import parse_query, refuse_rest, take_options
+from app.api.rows import rows_of
+from app.schemas.base import Note
+from app.schemas.datasets import ReadOptions
+from app.schemas.predictions import Evaluation, Prediction, Predictions, PredictOptions
+from app.schemas.training import Inline, Source
+from app.services.backend import disk_errors
+from app.services.evaluation import evaluate
+from app.services.prediction import Predictor, array_names, predict_record, predict_rows
+from app.services.scoring import write_scored
+
+router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
+
+NOTES_HEADER_BYTES = 3000  # proxies commonly allow 4 KB for all the headers of an answer
+
+_FEATURES = {
+    "name": "features",
+    "in": "query",
+    "description": "Each feature is a parameter of its own: `?area=75&rooms=2`.",
+    "schema": {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
+    "style": "form",
+    "explode": True,
+    "example": examples.ROW,
+}
+
+
+def to_json(answer: dict[str, Any]) -> bytes:
+    """NaN becomes null."""
+    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+@router.get(
+    "/predict",
+    summary="Predict one row",
+    response_model=Prediction,
+    responses=answers(examples.PREDICTION),
+    openapi_extra={"parameters": [_FEATURES, *parameters(PredictOptions)]},
+)
+def predict_one(reference: Reference, request: Request, app: App) -> Response:
+    record = parse_query(request.scope["query_string"])
+    predictor = Predictor.of(app.catalog, reference, take_options(PredictOptions, record))
+    request.scope["about"]["model_id"] = predictor.fitted.model.id
+    refuse_rest(n for n in record if n.startswith("_") and n not in predictor.fitted.encoding.types)
+    return Response(to_json(predict_record(predictor, record)), media_type="application/json")
+
+
+@router.post(
+    "/predict",
+    summary="Predict many rows, or score a file",
+    response_model=Predictions,
+    responses=answers(examples.PREDICTIONS, text="text/csv"),
+    openapi_extra=takes_rows(Inline, {"data": [examples.ROW]}, *parameters(PredictOptions)),
+)
+async def predict_many(reference: Reference, request: Request, app: App) -> Response:
+    """JSON gets JSON. A file gets CSV, with the notes as JSON in the header `Gradserve-Notes`."""
+    # A wrong name is refused before the upload.
+    fitted = app.catalog.at_hand(reference) or await to_thread.run_sync(app.catalog.find, reference)
+    request.scope["about"]["model_id"] = fitted.model.id
+    async with received(request, app) as body:
+        return await app.read(partial(_predict_many, app, reference, body), body.size)
+
+
+def _predict_many(app: Context, reference: str, body: Body) -> Response:
+    predictor = Predictor.of(app.catalog, reference, take_options(PredictOptions, body.fields))
+    if body.is_json or body.file is None:
+        asked = body.request(Inline)
+        refuse_rest(body.fields)
+        source = Source.model_construct(data=asked.data, X=asked.X)
+        return Response(to_json(predict_rows(predictor, source)), media_type="application/json")
+    options = take_options(ReadOptions, body.fields)
+    refuse_rest(body.fields)
+    with disk_errors(), ExitStack() as stack:
+        output = stack.enter_context(app.backend.scratch_file())
+        limit = app.backend.settings.max_upload_bytes
+        notes = write_scored(predictor, body.file, options, output, limit)
+        headers = {
+            "Content-Length": str(output.seek(0, 2)),
+            "Gradserve-Model": predictor.fitted.model.id,
+            "Gradserve-Notes": _header_of(notes),
+        }
+        stack.pop_all()
+    return StreamingResponse(_contents(output), headers=headers, media_type="text/csv")
+
+
+def _header_of(notes: list[Note]) -> str:
+    """As many as fit, as JSON in which all but printable ASCII is escaped."""
+    texts = [json.dumps(note.model_dump()).replace("\x7f", "\\u007f") for note in notes]
+    fitting = sum(size <= NOTES_HEADER_BYTES for size in accumulate(map(len, texts)))
+    if more := len(texts) - fitting:
+        rest = Note(code="more_notes", message=f"{more:,} more notes did not fit in this header.")
+        texts[fitting:] = [rest.model_dump_json()]
+    return f"[{','.join(texts)}]"
+
+
+def _contents(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, 2**20), b"")
+
+
+@router.post(
+    "/evaluate",
+    summary="Score the model on other rows",
+    responses=answers(examples.EVALUATION),
+    openapi_extra=takes_rows(Source, {"data": examples.COLUMNS}),
+)
+async def evaluate_model(
+    reference: Reference,
+    request: Request,
+    app: App,
+    level: Annotated[float, Query(gt=0, lt=1, description="Of the interval.")] = 0.95,
+) -> Evaluation:
+    async with received(request, app) as body:
+        body.fields["_interval"] = body.fields.pop(
+            "level", body.fields.get("_interval", str(level))
+        )
+        return await app.read(partial(_evaluate, app, reference, body), body.size)
+
+
+def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
+    predictor = Predictor.of(app.catalog, reference, take_options(PredictOptions, body.fields))
+    source, fitted = body.request(Source), predictor.fitted
+    names = array_names(fitted, len(source.X[0])) if source.X else None
+    rows = rows_of(body, source, names)
+    refuse_rest(body.fields)
+    return evaluate(app.backend, predictor, rows)

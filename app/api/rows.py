@@ -1,0 +1,26 @@
+"""The rows that a request brings: a file, inline JSON, or a stored dataset's id."""
+
+from app.api.bodies import Body
+from app.api.fields import take_options
+from app.errors import Invalid
+from app.schemas.datasets import ReadOptions
+from app.schemas.training import Source
+from app.services.uploads import Upload, inline_rows
+
+
+def rows_of(
+    body: Body, source: Source, names: list[str] | None = None, name: str | None = None
+) -> Upload | str:
+    """Takes the reading options out of the body's fields. `names` are those of `X`'s columns."""
+    options = take_options(ReadOptions, body.fields)
+    if body.file and not body.is_json:
+        if source.data or source.X or source.dataset_id:
+            raise Invalid("no_data", "Send either a file or other rows, not both.")
+        return Upload(body.file, None, options, name or body.filename)
+    data = inline_rows(source, names)
+    if source.dataset_id is None:
+        return Upload(None, data, options, name)
+    if options.model_fields_set:
+        detail = "A stored dataset is already read. Give reading options with the file."
+        raise Invalid("invalid_request", detail)
+    return source.dataset_id

@@ -1,0 +1,1 @@
+"""Assembling the application, and running its processes."""

@@ -1,0 +1,68 @@
+"""The ASGI application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from anyio import CapacityLimiter
+from fastapi import Depends, FastAPI
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CollectorRegistry
+from starlette.types import ASGIApp
+
+from app.api import datasets, documentation, models, monitoring, predictions, training
+from app.api.access import guarded
+from app.api.context import Context
+from app.api.fields import refuse_repeats
+from app.api.problems import handle_errors
+from app.api.shortcut import with_shortcut
+from app.api.waiting import Waiters
+from app.services.backend import Backend
+from app.services.catalog import Catalog
+from app.settings import Settings
+from app.store.signals import CHANGE
+
+READERS = 4  # large files that are read at once
+
+DESCRIPTION = """Linear regression by gradient descent.
+
+To begin, try **POST /train** as it is filled in, and then **GET /models/{id}/predict**."""
+
+
+def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
+    """The database must already be migrated."""
+    backend = Backend.open(settings)
+    context = Context(backend, Catalog(backend), waiters or Waiters(), CapacityLimiter(READERS))
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def changed(what: str) -> None:
+            context.catalog.forget(what)
+            loop.call_soon_threadsafe(context.waiters.wake, what)
+
+        with backend.database.listen(CHANGE, changed):
+            yield
+        backend.database.engine.dispose()
+
+    app = FastAPIOffline(
+        title="gradserve",
+        version=version("gradserve"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        lifespan=lifespan,
+        dependencies=[Depends(refuse_repeats)],
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.context, app.state.catalog = context, context.catalog
+    app.state.registry = CollectorRegistry()
+    for part in (training, predictions, models, datasets, monitoring):
+        app.include_router(part.router)
+    handle_errors(app)
+    documentation.complete(app)
+    served = guarded(with_shortcut(app, context.catalog), settings)
+    return monitoring.monitored(served, app.state.registry)

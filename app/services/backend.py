@@ -1,0 +1,46 @@
+"""The database, the storage and the settings, which every service is given."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from app.errors import Unavailable
+from app.settings import Settings
+from app.store.database import Database
+from app.store.storage import Storage
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    database: Database
+    storage: Storage
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Backend":
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        storage = Storage.at(settings.storage_url or str(settings.data_dir))
+        if storage.folder:
+            storage.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return cls(settings, Database(settings), storage)
+
+    def scratch_file(self) -> BinaryIO:
+        """A file with no name, so that no crash can leave it behind. /tmp may be memory."""
+        return tempfile.TemporaryFile(dir=self.settings.data_dir)
+
+    def check(self) -> None:
+        with self.database.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
+        self.storage.check()
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """For work on scratch files, which is where a full disk shows first."""
+    try:
+        yield
+    except OSError as error:
+        detail = f"The server cannot write to its data folder: {error.strerror or error}."
+        raise Unavailable("storage_unavailable", detail) from error

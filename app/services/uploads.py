@@ -1,0 +1,131 @@
+"""From the rows in a request to a stored dataset."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import polars as pl
+import sqlalchemy as sa
+
+from app.errors import Invalid, Unavailable
+from app.schemas.base import Note
+from app.schemas.datasets import ReadOptions
+from app.schemas.training import Source
+from app.services.backend import Backend
+from app.services.contents import Contents, folder_of
+from app.store import queue, records
+from app.store.database import clock
+from app.store.pieces import write_piece
+from app.store.tables import datasets
+from app.tabular import Keep, Table, read_file, read_json
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file, or parsed JSON records or columns."""
+
+    file: BinaryIO | None
+    data: object
+    options: ReadOptions
+    name: str | None = None
+
+    def read(self, keep: Keep, max_bytes: int) -> Table:
+        if self.file is None:
+            return read_json(self.data, self.options, keep)
+        return read_file(self.file, self.options, keep, max_bytes=max_bytes)
+
+
+@dataclass(frozen=True)
+class Received:
+    """Pieces that are on disk, and become a dataset only if a transaction accepts them."""
+
+    id: str
+    contents: Contents
+    notes: list[Note]
+    accept: Callable[[sa.Connection], None]
+
+
+@contextmanager
+def receive(backend: Backend, upload: Upload) -> Iterator[Received]:
+    """Store an upload's pieces, and remove them again unless they are accepted.
+
+    A hidden, leased row comes first. If this process dies, that row leads a sweep to the files.
+    """
+    began, seconds = time.monotonic(), backend.settings.lease_seconds
+    with backend.database.write() as connection:
+        options = {"name": upload.name}
+        row = records.insert(connection, datasets, status=queue.UPLOAD.running, options=options)
+        records.update(connection, datasets, row.id, lease_until=clock(connection) + seconds)
+    lease = queue.Lease(queue.UPLOAD, row.id, row.attempt)
+
+    def key(number: int) -> str:
+        return f"{folder_of(row.id)}/{number}.parquet"
+
+    def keep(number: int, piece: pl.DataFrame) -> None:
+        write_piece(backend.storage, key(number), piece)
+
+    def accept(connection: sa.Connection) -> None:
+        values = contents.record(table.notes)
+        if not queue.finish(connection, lease, time.monotonic() - began, None, **values):
+            raise Unavailable("upload_lost", "The server stalled during the upload. Send it again.")
+
+    try:
+        with _renewing(backend, lease):
+            table = upload.read(keep, backend.settings.max_upload_bytes)
+            piece_rows = {key(number): rows for number, rows in enumerate(table.piece_rows)}
+            contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
+            yield Received(row.id, contents, table.notes, accept)
+    except BaseException:
+        with suppress(Unavailable):  # then a sweep will do it
+            _discard(backend, row.id)
+        raise
+
+
+def inline_rows(source: Source, names: list[str] | None = None) -> object:
+    """A request's `data`, or its `X` and `y` as columns."""
+    if sum(part is not None for part in (source.data, source.X, source.dataset_id)) != 1:
+        raise Invalid("no_data", "Send the rows in exactly one way: a file, data, X or dataset_id.")
+    if source.X is None:
+        if source.y is not None:
+            raise Invalid("bad_arrays", "y goes with X. With data, name the column in target.")
+        return source.data
+    width = len(source.X[0]) if source.X else len(names or [])
+    for number, row in enumerate(source.X, 1):
+        if len(row) != width:
+            raise Invalid("bad_arrays", f"Row {number} of X has {len(row)} values, not {width}.")
+    if names is None:
+        names = [f"x{number}" for number in range(1, width + 1)]
+    columns = dict(zip(names, map(list, zip(*source.X, strict=True)), strict=False))
+    if source.y is not None and len(source.y) != len(source.X):
+        raise Invalid("bad_arrays", f"X has {len(source.X)} rows, but y has {len(source.y)}.")
+    return columns if source.y is None else {**columns, "y": source.y}
+
+
+@contextmanager
+def _renewing(backend: Backend, lease: queue.Lease) -> Iterator[None]:
+    done, seconds = threading.Event(), backend.settings.lease_seconds
+
+    def renew() -> None:
+        while not done.wait(seconds / 4):
+            with suppress(Unavailable), backend.database.write() as connection:
+                queue.renew(connection, lease, seconds)
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _discard(backend: Backend, dataset_id: str) -> None:
+    # A commit that seemed to fail may have succeeded, so the database says whether to go on. It is
+    # only asked to read at first: on a full disk, it can write once the files are gone.
+    with backend.database.read() as connection:
+        if records.find(connection, datasets, dataset_id, lock=True):
+            return
+    backend.storage.clear(folder_of(dataset_id))
+    with backend.database.write() as connection:
+        records.remove(connection, datasets, dataset_id)

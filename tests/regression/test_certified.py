@@ -1,0 +1,137 @@
+"""NIST's Statistical Reference Datasets, and published fits of real tables."""
+
+import csv
+import json
+import math
+from fractions import Fraction
+
+import pytest
+
+from tests.harness.server import notes
+
+DIGITS = {
+    "noint1": 14,
+    "noint2": 14,
+    "longley": 12,
+    "wampler2": 12,
+    "norris": 11,
+    "pontius": 11,
+    "wampler1": 8.5,
+    "wampler3": 8.5,
+    "filip": 7,
+    "wampler4": 7,
+    "wampler5": 5.5,
+}
+
+
+def correct_digits(found, certified):
+    errors = [abs(Fraction(f) / Fraction(c) - 1) for f, c in zip(found, certified, strict=True)]
+    return -math.log10(max(*errors, 1e-17))
+
+
+@pytest.mark.parametrize("powers", ["as columns", "by option"])
+@pytest.mark.parametrize("name", DIGITS)
+def test_defaults_reach_the_certified_values(api, reference_data, name, powers):
+    certified = json.loads((reference_data / "nist/certified.json").read_text())[name]
+    rows = list(csv.DictReader((reference_data / f"nist/{name}.csv").read_text().splitlines()))
+    data = {column: [float(row[column]) for row in rows] for column in rows[0]}
+    options = {"fit_intercept": certified["intercept"]}
+    degree = certified.get("degree") or 1
+    if degree > 1 and powers == "by option":
+        options["polynomial"] = {"x": degree}
+    else:
+        data |= {f"x{power}": [x**power for x in data["x"]] for power in range(2, degree + 1)}
+
+    model = api.train(data, **options)
+
+    first = 0 if certified["intercept"] else 1
+    terms = api.get(f"/models/{model['id']}/summary")["terms"][first:]
+    costs = api.get(f"/models/{model['id']}/history")["cost"]
+    assert model["training"]["converged"]
+    assert costs == sorted(costs, reverse=True)
+    assert correct_digits([t["estimate"] for t in terms], certified["coefficients"]) >= DIGITS[name]
+    if float(certified["residual_sd"]):
+        assert correct_digits([t["std_error"] for t in terms], certified["std_errors"]) >= 6
+    assert model["metrics"]["r2"] == pytest.approx(float(certified["r_squared"]), rel=1e-8)
+
+
+PUBLISHED = {
+    "Advertising.csv": (
+        {"target": "Sales"},
+        {
+            "(intercept)": ("2.9389", "0.312"),
+            "TV": ("0.0458", "0.001"),
+            "Radio": ("0.1885", "0.009"),
+            "Newspaper": ("-0.0010", "0.006"),
+        },
+        "0.897",
+    ),
+    "Auto.csv": (
+        {"target": "mpg", "missing": "drop"},
+        {
+            "(intercept)": ("-17.218435", "4.644294"),
+            "weight": ("-0.006474", "0.000652"),
+            "year": ("0.750773", "0.050973"),
+        },
+        "0.8215",
+    ),
+    "insurance.csv": (
+        {"target": "charges"},
+        {
+            "(intercept)": ("-11938.5", "987.8"),
+            "age": ("256.9", "11.9"),
+            "smoker=yes": ("23848.5", "413.1"),
+        },
+        "0.7509",
+    ),
+    "winequality-red.csv": (
+        {"target": "quality", "features": '["alcohol"]'},
+        {"(intercept)": ("1.87497", "0.17471"), "alcohol": ("0.36084", "0.01668")},
+        "0.2267",
+    ),
+}
+
+
+def as_printed(text):
+    return pytest.approx(float(text), abs=10 ** -len(text.partition(".")[2]))
+
+
+@pytest.mark.parametrize("file", PUBLISHED)
+def test_real_tables_give_their_published_fits(each_api, reference_data, file):
+    fields, published, r2 = PUBLISHED[file]
+    model = each_api.train_file(reference_data / "real" / file, **fields)
+    terms = {t["term"]: t for t in each_api.get(f"/models/{model['id']}/summary")["terms"]}
+    for term, (estimate, error) in published.items():
+        assert terms[term]["estimate"] == as_printed(estimate)
+        assert terms[term]["std_error"] == as_printed(error)
+    assert model["metrics"]["r2"] == as_printed(r2)
+
+
+def test_a_table_with_no_header_gives_its_published_prediction(api, reference_data):
+    model = api.train_file(reference_data / "real/ex1data2.txt", "column_3")
+    assert model["intercept"] == as_printed("89597.909543")
+    assert api.predict(model, column_1=1650, column_2=3)["prediction"] == as_printed("293081.46")
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "left_out"),
+    [
+        ("Advertising.csv", "Sales", {"column_1"}),
+        ("Auto.csv", "mpg", {"name"}),
+        ("housing.csv", "median_house_value", set()),
+        ("winequality-red.csv", "quality", set()),
+        (
+            "penguins_raw.csv",
+            "Body Mass (g)",
+            {"Sample Number", "Region", "Stage", "Individual ID"},
+        ),
+    ],
+)
+def test_a_real_table_needs_nothing_but_a_target(api, reference_data, file, target, left_out):
+    model = api.train_file(reference_data / "real" / file, target)
+    columns = {column["name"] for column in api.get(f"/datasets/{model['dataset_id']}")["columns"]}
+    assert model["training"]["converged"]
+    assert columns - {target, *model["features"]} == left_out
+    assert left_out <= {name for note in model["notes"] for name in note["columns"]}
+    assert model["metrics"]["cv_rmse"] < model["metrics"]["baseline_rmse"]
+    assert "overfit" not in notes(model)
