@@ -100,7 +100,7 @@ async def get_events(reference: Reference, app: App) -> Response:
 
 
 async def _events(app: Context, model: Model) -> AsyncIterator[bytes]:
-    def event(name: str, **data: object) -> bytes:
+    def event(name: str, /, **data: object) -> bytes:
         return format_sse_event(event=name, data_str=orjson.dumps(data).decode())
 
     sent = -1

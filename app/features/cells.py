@@ -1,7 +1,7 @@
 """A piece's cells as arrays: quantities as numbers, categories as level codes."""
 
-import math
 from collections.abc import Mapping
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -33,25 +33,29 @@ def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
     return Cells(numbers.T, codes.T)
 
 
-def plain_cells(encoding: Encoding, record: Mapping[str, object]) -> Cells | None:
+def plain_cells(encoding: Encoding, record: Mapping[str, str]) -> Cells | None:
     """One record's cells if each is a bare number or a known label, which needs no reader."""
     layout = encoding.layout
     try:
-        numbers = [float(record[quantity.column]) for quantity in layout.quantities]  # type: ignore[arg-type]
+        texts = [record[quantity.column] for quantity in layout.quantities]
+        numbers = list(map(float, texts))
         codes = [
-            known[record[category.column]]  # type: ignore[index]
+            known[record[category.column]]
             for category, known in zip(layout.categories, layout.codes, strict=True)
         ]
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, ValueError):
         return None
-    if not math.isfinite(sum(numbers)) or "date" in encoding.types.values():
+    # Python's float also takes 1_0, nan and the digits of any script.
+    bare = (joined := "".join(texts)).isascii() and "_" not in joined and isfinite(sum(numbers))
+    if not bare or "date" in encoding.types.values():
         return None
     return Cells(np.array([numbers]), np.array([codes], dtype=np.intp))
 
 
 def numbers_in(column: pl.Series) -> Floats:
-    numbers: Floats = column.to_physical().to_numpy()
-    return numbers if column.dtype == pl.Float64 else numbers / MICROSECONDS_A_DAY
+    if column.dtype == pl.Float64:
+        return column.to_numpy()
+    return column.alias("date").cast(pl.Int64).to_numpy() / MICROSECONDS_A_DAY
 
 
 def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:

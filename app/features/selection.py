@@ -170,3 +170,5 @@ def _check_roles(
     if options.weights is not None and (least := columns[options.weights].low or 0) < 0:
         detail = f"Weights cannot be negative, but {quoted(options.weights)} holds {least:g}."
         raise Invalid("negative_weight", detail)
+    if options.weights is not None and not columns[options.weights].high:
+        raise Invalid("no_rows", f"Every weight in {quoted(options.weights)} is 0.")

@@ -79,3 +79,5 @@ def check_start(start: Start, terms: list[str]) -> None:
     if unknown := sorted(start.coefficients.keys() - set(terms)):
         detail = f"init names {quoted(*unknown)}, but the terms are {quoted(*terms)}."
         raise Invalid("unknown_term", detail)
+    if max(abs(value or 0) for value in (start.intercept, *start.coefficients.values())) > 1e140:
+        raise Invalid("bad_start", "The coefficients in init must be smaller than 1e140.")

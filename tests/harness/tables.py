@@ -1,0 +1,27 @@
+"""Tables for tests."""
+
+import numpy as np
+
+# Worked by hand: y = 2.2 + 0.6x, with a squared error of 2.4.
+B = {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]}
+
+
+def problem(seed, rows=80, features=4, noise=1.0):
+    """Correlated columns in unequal units, and a target that depends on them."""
+    random = np.random.default_rng(seed)
+    unit = random.normal(size=(rows, features)) + 0.7 * random.normal(size=(rows, 1))
+    y = 3 + unit @ random.normal(size=features) + noise * random.normal(size=rows)
+    return (unit + random.normal(size=features)) * 10 ** random.uniform(-1, 1, features), y
+
+
+def columns(x, y, **more):
+    named = {f"x{i + 1}": column for i, column in enumerate(x.T)} | more | {"y": y}
+    return {name: np.asarray(column).tolist() for name, column in named.items()}
+
+
+def with_ones(x):
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def estimates(model):
+    return np.array([model["intercept"], *model["coefficients"].values()], dtype=float)
