@@ -1,11 +1,20 @@
 """Logs: one JSON object a line on standard error, so users' text can never forge a line."""
 
 import logging
-import sys
+import os
+from contextlib import suppress
 from typing import Any
 
 import orjson
 import structlog
+
+
+class _Lines:
+    def info(self, line: bytes) -> None:
+        with suppress(OSError):  # a full disk or a closed pipe must not fail a request or a job
+            os.write(2, line + b"\n")
+
+    warning = error = info
 
 
 def configure() -> None:
@@ -17,7 +26,7 @@ def configure() -> None:
     structlog.configure(
         processors=[*shared, structlog.processors.JSONRenderer(orjson.dumps)],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=_Lines,
         cache_logger_on_first_use=True,
     )
     # Libraries log through the standard module.

@@ -19,10 +19,14 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     predict_key: SecretStr | None = None
     keyless_hosts: str = ""
-    lease_seconds: float = Field(15, ge=1)
+    lease_seconds: float = Field(15, ge=1, le=86_400)
     job_seconds: float = Field(6 * 3600, gt=0)
     max_upload_bytes: int = Field(10 * 1024**3, gt=0)
     max_queued: int = Field(10_000, gt=0)
+
+    @property
+    def keyless_host_names(self) -> list[str]:
+        return self.keyless_hosts.lower().replace(",", " ").split()
 
 
 def read_settings() -> Settings:

@@ -18,7 +18,7 @@ from app.errors import Problem, Unavailable
 from app.schemas.base import Failure
 from app.services import leases
 from app.services.backend import Backend
-from app.services.datasets import sweep
+from app.services.datasets import sweeping
 from app.services.imports import run_import, tidy_import
 from app.services.jobs import Ending, Job, Stopped
 from app.services.training import Memory, train
@@ -28,6 +28,7 @@ from app.store.signals import WORK
 
 HEARTBEAT = 0.25  # seconds; also how soon a cancel is noticed
 RETRY_PAUSES = (1, 3)  # for storage or a cluster that is away
+LINGER = 2  # seconds that a stopped job may go on computing before it is worth a restart
 
 log = structlog.get_logger()
 
@@ -40,17 +41,20 @@ class Worker:
         self.backend, self.parent = backend, parent
         self._told_to_stop = False
         self._bell = SimpleQueue[object]()  # unlike an Event, safe to ring from a signal handler
+        self._left_running: dict[Future[Ending | None], float] = {}  # stopped jobs, and since when
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Work until told to stop. True asks for a restart, the one way to end a thread."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         memory: Memory = {}
         runs: dict[Kind, Run] = {TRAINING: partial(train, memory=memory), IMPORT: run_import}
-        lease_seconds, next_sweep = self.backend.settings.lease_seconds, 0.0
+        poll = min(1, self.backend.settings.lease_seconds * leases.POLL_SHARE)
+        listening = self.backend.database.listen(WORK, self._bell.put)
         # Pieces run in parallel, and a BLAS that also does is many times slower on a busy machine.
-        with threadpool_limits(1), self.backend.database.listen(WORK, self._bell.put):
+        with threadpool_limits(1), listening, sweeping(self.backend):
             log.info("worker started", pid=os.getpid())
-            while not self._stopping:
+            while not (self._stopping or self._burdened):
                 worked = False
                 with suppress(Unavailable):  # logged where it happened; the next round tries again
                     for kind, run in runs.items():
@@ -59,11 +63,9 @@ class Worker:
                                 Job(Lease(kind, record.id, record.attempt)), record, run
                             )
                             worked = True
-                    if time.monotonic() > next_sweep:
-                        next_sweep = time.monotonic() + lease_seconds / 3
-                        sweep(self.backend)
                 if not worked:
-                    self._wait(min(1, lease_seconds * leases.POLL_SHARE))
+                    self._wait(poll)
+        return not self._stopping
 
     def _see_through(self, job: Job, record: Record, run: Run) -> None:
         began, about = time.monotonic(), _about(job)
@@ -100,6 +102,14 @@ class Worker:
         log.info("job ended", **about, outcome=outcome, seconds=round(time.monotonic() - began, 4))
         if job.lease.kind is IMPORT and not self._stopping:
             future.add_done_callback(lambda _: tidy_import(self.backend, job.lease))
+        elif not future.done():
+            self._left_running[future] = time.monotonic()
+            future.add_done_callback(self._left_running.pop)
+
+    @property
+    def _burdened(self) -> bool:
+        """With thousands of terms, a job's next report can be minutes and gigabytes away."""
+        return any(time.monotonic() - since > LINGER for since in [*self._left_running.values()])
 
     @property
     def _stopping(self) -> bool:
@@ -121,13 +131,7 @@ def _attempt(backend: Backend, record: Record, job: Job, run: Run) -> Ending | N
         detail = f"The job's worker died {record.crashes} times, perhaps for lack of memory."
         return _failure("worker_died", detail)
     try:
-        for pause in RETRY_PAUSES:
-            try:
-                return run(backend, record, job)
-            except Unavailable as problem:
-                log.warning("job will retry", **_about(job), cause=problem.code)
-                time.sleep(pause)
-        return run(backend, record, job)
+        return _patiently(partial(run, backend, record, job), job)
     except Stopped:
         return None
     except Problem as problem:
@@ -137,6 +141,20 @@ def _attempt(backend: Backend, record: Record, job: Job, run: Run) -> Ending | N
     except BaseException:  # a panic in polars is no Exception
         log.exception("job crashed", **_about(job))
         return _failure("internal_error", "Training met a fault in gradserve. Its log has more.")
+
+
+def _patiently(run: Callable[[], Ending], job: Job) -> Ending:
+    """Wait out the database however long it is away, since even a failure would need it."""
+    pauses = iter(RETRY_PAUSES)
+    while not job.stopped:
+        try:
+            return run()
+        except Unavailable as problem:
+            if not (pause := 1 if problem.code == "database_unavailable" else next(pauses, 0)):
+                raise
+            log.warning("job will retry", **_about(job), cause=problem.code)
+            time.sleep(pause)
+    raise Stopped
 
 
 def _failure(code: str, detail: str) -> Ending:

@@ -21,8 +21,8 @@ _PORT = re.compile(rb":\d*$")
 
 def guarded(app: ASGIApp, settings: Settings) -> ASGIApp:
     full, predict = _digest(settings.api_key), _digest(settings.predict_key)
-    listed = [host.strip().lower() for host in settings.keyless_hosts.split(",") if host.strip()]
-    hosts = {host.encode() for host in (*LOOPBACK_HOSTS, *listed)}
+    names = (*LOOPBACK_HOSTS, *settings.keyless_host_names)
+    hosts = {_PORT.sub(b"", name.encode()) for name in names}
 
     def by_key(path: str, headers: dict[bytes, bytes]) -> Problem | None:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")

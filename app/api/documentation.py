@@ -11,12 +11,13 @@ from app.schemas.base import ProblemDetails
 from app.schemas.datasets import ReadOptions
 from app.schemas.models import Pin
 from app.schemas.training import DatasetRequest, Inline, Source, TrainRequest
+from app.schemas.v2 import InferenceRequest
 
 Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
 _FILE = {"type": "string", "format": "binary"}
-_BODIES = (ProblemDetails, DatasetRequest, Inline, Pin, Source, TrainRequest)
+_BODIES = (ProblemDetails, DatasetRequest, InferenceRequest, Inline, Pin, Source, TrainRequest)
 
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",

@@ -63,6 +63,8 @@ def monitored(app: ASGIApp, registry: CollectorRegistry) -> ASGIApp:
         scope["about"] = {}  # where handlers name the model or dataset, for the log
         try:
             return await app(scope, receive, sending)
+        except Exception:  # already answered; this ties the traceback to its request
+            log.exception("request crashed", request_id=request_id.decode())
         finally:
             seconds = time.perf_counter() - began
             # Labels come from a fixed set, and the query stays out of the log: it is users' data.
@@ -75,7 +77,7 @@ def monitored(app: ASGIApp, registry: CollectorRegistry) -> ASGIApp:
                 "request",
                 request_id=request_id.decode(),
                 method=method,
-                path=scope["path"],
+                path=scope["path"][:300],  # a pipe keeps only short lines whole
                 status=status,
                 ms=round(seconds * 1000, 2),
                 **scope["about"],

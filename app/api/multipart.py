@@ -59,6 +59,8 @@ class Form:
         values = [line[len(prefix) :] for line in lines if line.lower().startswith(prefix)]
         _, about = parse_options_header(values[0] if values else None)
         name = about.get(b"name", b"").decode(errors="replace")
+        if len(self._fields) >= MAX_FIELDS:
+            raise TooLarge("too_large", f"The form has more than {MAX_FIELDS} fields.")
         if name != "file":
             if b"filename" in about:
                 raise Invalid("bad_form", "The file must be in the form field named 'file'.")
@@ -73,6 +75,6 @@ class Form:
     def _add_to_part(self, data: bytes, start: int, end: int) -> None:
         if self._part is not self._file:
             self._field_bytes += end - start
-        if self._field_bytes > 4 * limits.MIB or len(self._fields) > MAX_FIELDS:
+        if self._field_bytes > 4 * limits.MIB:
             raise TooLarge("too_large", "The form's fields, apart from the file, are too large.")
         self._part.write(memoryview(data)[start:end])

@@ -8,6 +8,8 @@ from typing import Protocol, TypeVar
 
 from anyio import to_thread
 
+from app.errors import Unavailable
+
 POLL = 0.5  # seconds; the net for a lost signal
 
 
@@ -34,14 +36,17 @@ class Waiters:
     ) -> Resource:
         deadline = time.monotonic() + seconds
         with self._listening(job_id) as event:
-            while True:
-                event.clear()
-                resource = await to_thread.run_sync(look)
-                left = deadline - time.monotonic()
-                if resource.ended or left <= 0 or self.closing:
-                    return resource
+            resource = await to_thread.run_sync(look)
+            while (left := deadline - time.monotonic()) > 0 and not (
+                resource.ended or self.closing
+            ):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(event.wait(), min(left, POLL))
+                event.clear()
+                # A 503 would hide from the caller that its job was accepted.
+                with suppress(Unavailable):
+                    resource = await to_thread.run_sync(look)
+        return resource
 
     @contextmanager
     def _listening(self, job_id: str) -> Iterator[asyncio.Event]:

@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp
 
-from app.api import datasets, documentation, models, monitoring, predictions, training
+from app.api import datasets, documentation, export, models, monitoring, predictions, training, v2
 from app.api.access import guarded
 from app.api.context import Context
 from app.api.fields import refuse_repeats
@@ -20,8 +20,10 @@ from app.api.shortcut import with_shortcut
 from app.api.waiting import Waiters
 from app.services.backend import Backend
 from app.services.catalog import Catalog
+from app.services.datasets import sweeping
 from app.settings import Settings
 from app.store.signals import CHANGE
+from app.web import add_web
 
 READERS = 4  # large files that are read at once
 
@@ -43,7 +45,7 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
             context.catalog.forget(what)
             loop.call_soon_threadsafe(context.waiters.wake, what)
 
-        with backend.database.listen(CHANGE, changed):
+        with backend.database.listen(CHANGE, changed), sweeping(backend):
             yield
         backend.database.engine.dispose()
 
@@ -60,8 +62,9 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     )
     app.state.context, app.state.catalog = context, context.catalog
     app.state.registry = CollectorRegistry()
-    for part in (training, predictions, models, datasets, monitoring):
+    for part in (training, predictions, models, export, datasets, v2, monitoring):
         app.include_router(part.router)
+    add_web(app)
     handle_errors(app)
     documentation.complete(app)
     served = guarded(with_shortcut(app, context.catalog), settings)

@@ -1,10 +1,10 @@
 """A server that others can reach is never left open by accident."""
 
-import ipaddress
 import os
 import secrets
 import tempfile
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 
 from app.errors import Invalid
@@ -14,7 +14,7 @@ from app.settings import Settings
 def needs_key(settings: Settings, address: str) -> bool:
     keys = (settings.api_key, settings.predict_key)
     has_key = any(key and key.get_secret_value().strip() for key in keys)
-    return not (has_key or settings.keyless_hosts or ipaddress.ip_address(address).is_loopback)
+    return not (has_key or settings.keyless_host_names or ip_address(address).is_loopback)
 
 
 def stored_key(data_dir: Path) -> tuple[str, Path]:

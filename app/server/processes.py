@@ -1,10 +1,11 @@
 """What `serve`, `worker` and `migrate` run."""
 
+import atexit
 import os
-import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -17,12 +18,15 @@ import uvicorn
 from app import logs
 from app.errors import Invalid
 from app.server.keys import needs_key, stored_key
+from app.server.protocol import BoundedHead
 from app.server.supervisor import GRACE, Supervisor
 from app.services.backend import Backend
 from app.settings import read_settings
 from app.store.migrate import migrate
 
 BACKGROUND = 10  # a supervised worker's niceness: predictions come before training
+SHARED_MEMORY = "/dev/shm"
+KEEP_ALIVE = 75  # seconds; a proxy or client must close first, or it may send into a closed socket
 
 
 def prepare(migrating: bool = True) -> Backend:
@@ -49,10 +53,11 @@ def serve(host: str, port: int, processes: int, workers: int) -> None:
         os.environ["GRADSERVE_API_KEY"], path = stored_key(settings.data_dir)
         log.warning("requests need the key in this file", path=str(path))
     if processes > 1:  # each counts in a file of its own, and any of them can add those up
-        folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{port}"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+        # The files are mapped into memory, so on a disk that is full, counting would be a crash.
+        memory = SHARED_MEMORY if os.access(SHARED_MEMORY, os.W_OK) else None
+        counts = tempfile.TemporaryDirectory(prefix="gradserve-metrics-", dir=memory)
+        atexit.register(counts.cleanup)
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts.name
     supervisor = Supervisor()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
@@ -83,10 +88,12 @@ def api(descriptor: int, parent: int) -> None:
 
 def work(parent: int | None) -> None:
     if parent:
-        os.nice(BACKGROUND)
+        os.nice(max(BACKGROUND - os.nice(0), 0))
     from app.worker import Worker
 
-    Worker(prepare(migrating=not parent), parent).run()
+    if Worker(prepare(migrating=not parent), parent).run():
+        structlog.get_logger().info("worker restarts, to end a stopped job's computation")
+        os.execv(sys.executable, sys.orig_argv)
     os._exit(0)  # a job that was handed back may still be deep in a long computation
 
 
@@ -109,11 +116,13 @@ def _run_api(listener: socket.socket, on_signal: Callable[[], None]) -> None:
         create_app(read_settings(), waiters),
         interface="asgi3",
         lifespan="on",
+        http=BoundedHead,
         ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE,
         timeout_graceful_shutdown=GRACE,
     )
     with threadpool_limits(1):

@@ -1,8 +1,9 @@
 """The database, the storage and the settings, which every service is given."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -34,6 +35,23 @@ class Backend:
         with self.database.read() as connection:
             connection.exec_driver_sql("SELECT 1")
         self.storage.check()
+
+
+@contextmanager
+def repeating(chore: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Do a chore in the background, time and again. An outage only skips a turn."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            with suppress(Unavailable):
+                chore()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @contextmanager

@@ -1,15 +1,15 @@
 """Making, reading and deleting datasets."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from datetime import time
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, NotFound, Unavailable, quoted
+from app.errors import Conflict, NotFound, TooLarge, Unavailable, quoted
 from app.schemas.base import Page
 from app.schemas.datasets import Dataset, Rows
-from app.services.backend import Backend
+from app.services.backend import Backend, repeating
 from app.services.contents import Contents, folder_of
 from app.services.retries import NO_RETRY, Retry, once
 from app.services.uploads import Upload, receive
@@ -17,6 +17,8 @@ from app.store import queue, records
 from app.store.records import Record
 from app.store.signals import CHANGE
 from app.store.tables import datasets
+
+PAGE_CELLS = 2_000_000  # each is an object in memory until the answer is sent
 
 
 def create_dataset(backend: Backend, upload: Upload, retry: Retry = NO_RETRY) -> Dataset:
@@ -44,6 +46,8 @@ def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Data
 def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Rows:
     with backend.database.read() as connection:
         contents = contents_of(find_dataset(connection, dataset_id))
+    if min(limit, contents.rows - offset) > (most := PAGE_CELLS // len(contents.profiles)):
+        raise TooLarge("too_large", f"The table is wide: ask for {most:,} rows at most, by limit.")
     rows = []
     for piece in contents.pieces(backend.storage):
         start, end = max(offset - piece.first_row, 0), offset + limit - piece.first_row
@@ -76,8 +80,14 @@ def delete_dataset(backend: Backend, dataset_id: str) -> None:
         sweep(backend)
 
 
+def sweeping(backend: Backend) -> AbstractContextManager[None]:
+    """Every process clears up after those that died or stalled."""
+    return repeating(lambda: sweep(backend), backend.settings.lease_seconds / 3)
+
+
 def sweep(backend: Backend) -> None:
     """Remove the files of deleted datasets and abandoned uploads. The row goes last."""
+    backend.database.end_stalled_sessions()
     with backend.database.write() as connection:
         records.discard_abandoned_uploads(connection)
         deleted = records.deleted_datasets(connection)

@@ -1,6 +1,5 @@
 """From the rows in a request to a stored dataset."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ from app.errors import Invalid, Unavailable
 from app.schemas.base import Note
 from app.schemas.datasets import ReadOptions
 from app.schemas.training import Source
-from app.services.backend import Backend
+from app.services.backend import Backend, repeating
 from app.services.contents import Contents, folder_of
 from app.store import queue, records
 from app.store.database import clock
@@ -72,8 +71,12 @@ def receive(backend: Backend, upload: Upload) -> Iterator[Received]:
         if not queue.finish(connection, lease, time.monotonic() - began, None, **values):
             raise Unavailable("upload_lost", "The server stalled during the upload. Send it again.")
 
+    def renew() -> None:
+        with backend.database.write() as connection:
+            queue.renew(connection, lease, seconds)
+
     try:
-        with _renewing(backend, lease):
+        with repeating(renew, seconds / 4):
             table = upload.read(keep, backend.settings.max_upload_bytes)
             piece_rows = {key(number): rows for number, rows in enumerate(table.piece_rows)}
             contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
@@ -102,22 +105,6 @@ def inline_rows(source: Source, names: list[str] | None = None) -> object:
     if source.y is not None and len(source.y) != len(source.X):
         raise Invalid("bad_arrays", f"X has {len(source.X)} rows, but y has {len(source.y)}.")
     return columns if source.y is None else {**columns, "y": source.y}
-
-
-@contextmanager
-def _renewing(backend: Backend, lease: queue.Lease) -> Iterator[None]:
-    done, seconds = threading.Event(), backend.settings.lease_seconds
-
-    def renew() -> None:
-        while not done.wait(seconds / 4):
-            with suppress(Unavailable), backend.database.write() as connection:
-                queue.renew(connection, lease, seconds)
-
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
 
 
 def _discard(backend: Backend, dataset_id: str) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,37 +23,36 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self.on_sqlite = url.get_backend_name() == "sqlite"
+        self._lease = settings.lease_seconds
+        self._patience = self._lease + 10  # for a lock: longer than a stalled process may keep it
         self.engine = sa.create_engine(
             url,
-            connect_args={"timeout": 30} if self.on_sqlite else _POSTGRES_PATIENCE,
+            connect_args={"timeout": self._patience} if self.on_sqlite else _POSTGRES,
+            isolation_level=None if self.on_sqlite else "READ COMMITTED",
             pool_pre_ping=not self.on_sqlite,
+            pool_timeout=self._patience,
             max_overflow=-1 if self.on_sqlite else 10,
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
         self._pipes = settings.data_dir / "signals"
-        # SQLite's own wait for its one writer is a sleep and a retry, which can starve a thread.
-        self._turn: AbstractContextManager[Any] = nullcontext()
-        if self.on_sqlite:
-            self._turn = threading.Lock()
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        self._writer = threading.Lock()
+        configure = _configure_sqlite if self.on_sqlite else self._configure_postgres
+        sa.event.listen(self.engine, "connect", configure)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            structlog.get_logger().warning("database unavailable", cause=cause)
-            detail = "The database is away or cannot be written to. Try again shortly."
-            raise Unavailable("database_unavailable", detail) from error
+        except _AWAY as error:
+            raise _unavailable(str(getattr(error, "orig", error))) from error
 
     @contextmanager
     def write(self, signal: tuple[Topic, str] | None = None) -> Iterator[sa.Connection]:
         """A transaction that is on disk when it ends, and then tells those who listen."""
-        with self._turn, self.read() as connection:
+        with self._turn(), self.read() as connection:
             if self.on_sqlite:
                 # Taking the lock later, after a read, would fail at once if another had written.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -69,7 +68,29 @@ class Database:
         if self.on_sqlite:
             return signals.listen_to_pipe(self._pipes, topic, hear)
         args, kwargs = self.engine.dialect.create_connect_args(self.engine.url)
-        return signals.listen_to_postgres(args, {**kwargs, **_POSTGRES_PATIENCE}, topic, hear)
+        return signals.listen_to_postgres(args, {**kwargs, **_POSTGRES}, topic, hear)
+
+    def end_stalled_sessions(self) -> None:
+        """Postgres has no timeout for a client that stops halfway through sending a statement."""
+        if not self.on_sqlite:
+            with self.read() as connection:
+                connection.execute(sa.text(_END_STALLED), {"seconds": 2 * self._lease})
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite has one writer. Its own wait is a sleep and a retry, which can starve a thread."""
+        turn = self._writer if self.on_sqlite else threading.Lock()
+        if not turn.acquire(timeout=self._patience):
+            raise _unavailable("database is locked")
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def _configure_postgres(self, connection: Any, _record: object) -> None:
+        connection.execute(f"SET idle_in_transaction_session_timeout = {self._lease * 1000:.0f}")
+        connection.execute(f"SET lock_timeout = {self._patience * 1000:.0f}")
+        connection.commit()
 
 
 def clock(connection: sa.Connection) -> sa.ColumnElement[float]:
@@ -83,8 +104,32 @@ def upsert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgr
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
 
 
-# A server that vanished without closing its connections must not hold a request for minutes.
-_POSTGRES_PATIENCE = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
+_POSTGRES = {
+    "application_name": "gradserve",
+    "client_encoding": "utf8",
+    # A server that vanished without closing its connections must not hold a request for minutes.
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+}
+
+_END_STALLED = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = current_setting('application_name')
+      AND datname = current_database() AND usename = session_user
+      AND state = 'active' AND wait_event_type = 'Client'
+      AND state_change < now() - make_interval(secs => :seconds)
+"""
+
+# psycopg counts a session that idled too long, and a read-only standby, as internal errors.
+_AWAY = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+
+
+def _unavailable(cause: str) -> Unavailable:
+    structlog.get_logger().warning("database unavailable", cause=cause.strip().partition("\n")[0])
+    detail = "The database is away or cannot be written to. Try again shortly."
+    return Unavailable("database_unavailable", detail)
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -92,7 +137,8 @@ def _url(settings: Settings) -> sa.URL:
         return sa.URL.create("sqlite", database=str(settings.data_dir / "gradserve.db"))
     scheme, _, rest = settings.database_url.get_secret_value().partition("://")
     if scheme.partition("+")[0] in ("postgres", "postgresql"):
-        return sa.make_url(f"postgresql+psycopg://{rest}")
+        with suppress(ValueError):  # its message may quote the password
+            return sa.make_url(f"postgresql+psycopg://{rest}")
     if scheme == "sqlite" and Path(rest).name not in ("", ":memory:"):
         return sa.make_url(f"sqlite://{rest}")
     detail = "GRADSERVE_DATABASE_URL must be postgresql://… or sqlite:///path/to/file."

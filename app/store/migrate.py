@@ -11,7 +11,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.errors import Conflict
+from app.errors import Conflict, Invalid
 from app.store.database import Database
 
 ADVISORY_LOCK = 0x6772616473657276  # "gradserv"
@@ -34,6 +34,10 @@ def migrate(database: Database) -> None:
 def _alone(database: Database) -> Iterator[sa.Connection]:
     if not database.on_sqlite:
         with database.write() as connection:
+            _check_encoding(connection)
+            # A migration may be long, and so may the wait for another process's.
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
             yield connection
         return
@@ -44,6 +48,13 @@ def _alone(database: Database) -> Iterator[sa.Connection]:
             yield connection
         with database.read() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _check_encoding(connection: sa.Connection) -> None:
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        detail = f"A database in {encoding} cannot hold every column name. Create it in UTF8."
+        raise Invalid("bad_setting", detail)
 
 
 def _scripts() -> Path:

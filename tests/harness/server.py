@@ -1,5 +1,6 @@
 """gradserve as real processes."""
 
+import json
 import os
 import signal
 import socket
@@ -12,6 +13,8 @@ from pathlib import Path
 import httpx
 
 GRADSERVE = str(Path(sys.executable).with_name("gradserve"))
+
+ENDLESS = {"max_iterations": 10_000_000, "tolerance": 0}  # options that outlast any test
 
 
 def free_port():
@@ -41,6 +44,8 @@ def environment(**settings):
 class Process:
     """A gradserve command in a process group of its own, with its data in `folder`/data."""
 
+    wrapper = ()  # a command to run it under
+
     def __init__(self, folder, *arguments, **settings):
         self.folder, self.arguments = Path(folder), [str(argument) for argument in arguments]
         self.data_dir = self.folder / "data"
@@ -58,7 +63,7 @@ class Process:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                [GRADSERVE, *self.arguments],
+                [*self.wrapper, GRADSERVE, *self.arguments],
                 cwd=self.folder,
                 env=environment(**self.settings),
                 stdout=log,
@@ -80,6 +85,11 @@ class Process:
     @property
     def log(self):
         return self.log_path.read_text()
+
+    def logged(self, event, **fields):
+        """The log's entries for an event that have these fields."""
+        entries = (json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{"))
+        return [entry for entry in entries if entry.items() >= {"event": event, **fields}.items()]
 
 
 class Server(Process):
@@ -116,6 +126,20 @@ class Server(Process):
         """The model, once its job has ended in any way."""
         rows = {} if data is None else {"data": data}
         return self.post("/train", {**rows, "target": target, **options}, wait=100)
+
+    def submit(self, data=None, target="y", **options):
+        """The model, as soon as its job is accepted."""
+        rows = {} if data is None else {"data": data}
+        return self.post("/train", {**rows, "target": target, **options})
+
+    def ended(self, model):
+        return self.get(f"/models/{model['id']}", wait=100)
+
+    def metrics(self):
+        """Each sample's value, by its name and labels as they are written."""
+        lines = self.http.get("/metrics").text.splitlines()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, _, value in samples}
 
     def train_file(self, content, target="y", **fields):
         content = content.read_bytes() if isinstance(content, Path) else content
