@@ -20,7 +20,8 @@ from app.services.parts import unpack
 from app.services.prediction import Predictor
 
 LINE_POINTS = 200
-MOST_TERMS = 30
+MOST_TERMS = 20
+LARGEST = 1e300  # an axis needs room beyond its values
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,13 @@ class Sample:
             return math.sqrt(model.metrics.sigma2)
         return math.sqrt(np.mean(self.residuals**2))
 
+    @np.errstate(over="ignore")
     def in_original_units(self) -> tuple[Floats, Floats]:
         """Actual, then predicted."""
-        encoding = self.fitted.encoding
-        return outcomes_of(encoding, self.actual), outcomes_of(encoding, self.predicted)
+        outcomes = outcomes_of(self.fitted.encoding, np.array([self.actual, self.predicted]))
+        if abs(outcomes).max() > LARGEST:
+            raise nothing_to_plot("The model's predictions are too large to draw.")
+        return outcomes[0], outcomes[1]
 
 
 def sample_of(catalog: Catalog, reference: str) -> Sample:
@@ -104,8 +108,9 @@ def line_of(catalog: Catalog, sample: Sample, level: float) -> Line | None:
     actual, predicted = sample.in_original_units()
     if not np.allclose(again, predicted, atol=1e-4 * np.ptp(actual), rtol=1e-9):
         return None  # the sample's term is of a column that the model left out
+    predictions[~(abs(predictions) < LARGEST)] = np.nan
     bounds = None
-    if scores.bounds and np.isfinite(scores.bounds).all():
+    if scores.bounds and (np.abs(scores.bounds) < LARGEST).all():
         bounds = scores.bounds[0][:LINE_POINTS], scores.bounds[1][:LINE_POINTS]
     is_date = encoding.types[feature.column] == "date"
     return Line(feature.column, is_date, sampled, grid, predictions, bounds)

@@ -40,7 +40,9 @@ class Surface:
     def window(self) -> Floats:
         """Rows of low and high ends that hold the path, with room around the optimum."""
         furthest = abs(self.path - self.optimum).max(axis=0)
-        rooms = [0.45 * furthest, 0.05 * self.reach, 1e-12 * abs(self.optimum)]
+        # Like units on both axes, so that a round bowl looks about round.
+        even = max(0.3 * (furthest / self.reach).max(), 0.05) * self.reach
+        rooms = [0.45 * furthest, even, 1e-12 * abs(self.optimum)]
         room = np.max(rooms, axis=0)
         low = np.minimum(self.path.min(axis=0) - 0.12 * furthest, self.optimum - room)
         high = np.maximum(self.path.max(axis=0) + 0.12 * furthest, self.optimum + room)

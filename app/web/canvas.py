@@ -1,6 +1,7 @@
 """Matplotlib, set up to draw SVG that holds users' text safely and suits light and dark."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Callable
@@ -34,6 +35,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "figure.facecolor": PAPER,
+    "figure.constrained_layout.wspace": 0.05,
     "axes.facecolor": "none",
     "axes.edgecolor": RULE,
     "axes.labelcolor": INK,
@@ -99,11 +101,18 @@ def _dark_style() -> str:
     return f"@media (prefers-color-scheme:dark){{{rules}}}"
 
 
-def label(text: str, most: int = 32) -> str:
+def label(text: str, most: int = 28) -> str:
     """A user's name, short enough to leave room for the plot, and with nothing that XML forbids."""
     text = "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}"
+
+
+def brief(value: float) -> str:
+    """About three digits."""
+    if 100 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.3g}")
 
 
 def legend(figure: Figure, columns: int) -> None:

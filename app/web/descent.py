@@ -12,9 +12,10 @@ from app.regression.design import Floats
 from app.services.inference import INTERCEPT
 from app.services.plots import Run
 from app.services.surface import Surface
-from app.web.canvas import BLUE, GREEN, INK, MUTED, ORANGE, SERIES, label, legend
+from app.web.canvas import BLUE, GREEN, INK, ORANGE, PAPER, SERIES, brief, label, legend
 
-MARKED_STEPS = 60
+MARKED_STEPS = 70
+_TAG = {"boxstyle": "round,pad=0.15", "color": PAPER, "alpha": 0.8, "lw": 0}
 HEADROOM = 3  # powers of ten that a diverged run may climb above the runs it is compared with
 
 
@@ -54,24 +55,28 @@ def _cost_axis(axes: Axes, low: float, high: float, zero: float | None) -> None:
     """`zero` is where a cost of exactly 0 is drawn."""
     margin = 0.05 * (high - low) if high - low > 1e-9 else 0.05
     low, high = low - margin, high + margin
-    if high - low > 2:
-        ticks = np.array(MaxNLocator(7, integer=True).tick_values(low, high))
-        labels = [_spelt(Decimal(1).scaleb(int(tick))) for tick in ticks]
-    else:
-        unit = math.floor(low)
-        values = np.array(MaxNLocator(5).tick_values(10 ** (low - unit), 10 ** (high - unit)))
-        values = values[values > 0]
-        ticks = np.log10(values) + unit
-        labels = [_spelt(Decimal(f"{value:.12g}").scaleb(unit).normalize()) for value in values]
-    marks = dict(zip(ticks, labels, strict=True))
+    marks = {float(cost.log10()): _spelt(cost) for cost in _round_costs(low, high)}
     if zero is not None:
         marks = {tick: text for tick, text in marks.items() if tick > zero + margin} | {zero: "0"}
     axes.set_yticks(list(marks), list(marks.values()))
     axes.set(ylim=(low, high), ylabel="cost (log scale)")
 
 
+def _round_costs(low: float, high: float) -> list[Decimal]:
+    """Between these powers of ten. Decimals, since a tick may lie past the largest float."""
+    if high - low > 3:
+        powers = MaxNLocator(7, integer=True).tick_values(low, high)
+        return [Decimal(1).scaleb(int(power)) for power in powers]
+    unit = math.floor(low)
+    if high - low > 0.9:
+        return [Decimal(lead).scaleb(unit + more) for more in range(4) for lead in (1, 2, 5)]
+    evenly = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(
+        10 ** (low - unit), 10 ** (high - unit)
+    )
+    return [Decimal(f"{cost:.12g}").scaleb(unit).normalize() for cost in evenly if cost > 0]
+
+
 def _spelt(tick: Decimal) -> str:
-    """A decimal, since a tick may lie past the largest float."""
     return f"{tick:,f}" if -4 < tick.adjusted() < 6 else f"{tick:e}".replace("+", "")
 
 
@@ -89,10 +94,8 @@ def _iteration_axis(axes: Axes, lengths: list[int]) -> None:
 
 def draw_surface(figure: Figure, surface: Surface) -> None:
     axes, window = figure.subplots(), surface.window()
-    names = [
-        "intercept, features centred" if term == INTERCEPT and surface.centred else label(term)
-        for term in surface.terms
-    ]
+    intercept = "intercept, features centred" if surface.centred else "intercept"
+    names = [intercept if t == INTERCEPT else f"slope of {label(t, 20)}" for t in surface.terms]
     if len(names) == 1:
         grid = np.linspace(window[0], window[1], 200)
         axes.plot(grid, surface.least + surface.rise(grid), color=BLUE)
@@ -128,5 +131,5 @@ def _draw_contours(axes: Axes, surface: Surface, window: Floats) -> None:
         room[(abs(places - 0.5) > (0.4, 0.45)).any(axis=1)] = 0
         if room.max() > 0.08:
             x, y = curve[best := room.argmax()]
-            axes.text(x, y, f"{cost:.3g}", color=MUTED, size=7, ha="center", va="bottom")
+            axes.text(x, y, brief(cost), color=INK, size=7, ha="center", va="center", bbox=_TAG)
             taken = np.vstack([taken, places[best]])

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from app.regression.design import Floats
 from app.services.plots import Effects, Line, Sample
-from app.web.canvas import BLUE, MUTED, ORANGE, label, legend
+from app.web.canvas import BLUE, MUTED, ORANGE, brief, label, legend
 
 _DRAWABLE_DAYS = (-700_000, 2_900_000)  # matplotlib's calendar runs from the year 1 to 9999
 
@@ -28,7 +28,7 @@ def draw_line(figure: Figure, sample: Sample, line: Line, level: float) -> None:
 
 
 def draw_against_actual(figure: Figure, sample: Sample) -> None:
-    axes, target = figure.subplots(), label(sample.fitted.model.target, 24)
+    axes, target = figure.subplots(), label(sample.fitted.model.target, 20)
     actual, predicted = sample.in_original_units()
     _draw_rows(axes, sample, actual, predicted)
     ends = [actual.min(), actual.max()]
@@ -43,7 +43,7 @@ def draw_residuals(figure: Figure, sample: Sample) -> None:
     residuals, sigma = sample.residuals, sample.sigma
     _draw_rows(scatter, sample, sample.predicted, residuals)
     scatter.axhline(0, color=MUTED, lw=0.8)
-    scatter.set(xlabel=f"fitted {label(sample.fitted.encoding.target.name, 24)}", ylabel="residual")
+    scatter.set(xlabel=f"fitted {label(sample.fitted.encoding.target.name, 20)}", ylabel="residual")
     reach = max(abs(residuals).max(), 3 * sigma) or 1
     edges = np.linspace(-reach, reach, 2 * min(max(round(len(residuals) ** 0.5), 4), 20))
     counts, _ = np.histogram(residuals, edges)
@@ -51,7 +51,7 @@ def draw_residuals(figure: Figure, sample: Sample) -> None:
     if sigma:
         z = np.linspace(-3.5, 3.5, 101)
         density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi) * ((edges[1] - edges[0]) / sigma)
-        name = f"normal curve, σ = {sigma:.4g}"
+        name = f"normal curve, σ = {brief(sigma)}"
         histogram.plot(len(residuals) * density, z * sigma, color=ORANGE, lw=1.5, label=name)
         legend(figure, 1)
     histogram.set(xlabel="rows", xlim=(0, 1.3 * counts.max()))

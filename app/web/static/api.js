@@ -57,7 +57,7 @@ export const call = async (address, options) => (await request(address, options)
 export async function* events(address) {
   const reader = (await request(address)).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     yield blocks

@@ -1,7 +1,26 @@
 // A dataset's columns as they were understood, and the form that trains on it.
 
 import { call, curl, path, running } from "./api.js";
-import { attempt, badge, card, command, field, fill, fold, go, h, handler, heading, input, notes, problem, refresh, select, submit, table } from "./dom.js";
+import {
+  attempt,
+  badge,
+  card,
+  command,
+  field,
+  fill,
+  fold,
+  go,
+  h,
+  handler,
+  heading,
+  input,
+  notes,
+  problem,
+  refresh,
+  select,
+  submit,
+  table,
+} from "./dom.js";
 import { cell, count, datasetName, modelName, number, time } from "./format.js";
 import { ending, statusOf } from "./lists.js";
 import { advancedOptions, roleOf, withRoles } from "./options.js";
@@ -12,7 +31,8 @@ export async function datasetView(id, query) {
   const outcome = h("div");
   const actions = ending("datasets", dataset, outcome, () => go("#/datasets"));
   if (dataset.status !== "ready") {
-    if (running(dataset)) attempt(outcome, () => call(address, { query: { wait: 2 } }).then(refresh));
+    if (running(dataset))
+      attempt(outcome, () => call(address, { query: { wait: 2 } }).then(refresh));
     const state = running(dataset) && card("Importing", h("progress", { value: dataset.progress }));
     const title = heading(datasetName(dataset), statusOf(dataset), null, actions);
     return [title, outcome, dataset.error && problem(dataset.error.detail), state];
@@ -21,7 +41,11 @@ export async function datasetView(id, query) {
     call(`${address}/rows`, { query: { limit: 8 } }),
     query.has("from") && call(path`models/${query.get("from")}`),
   ]);
-  const about = [count(dataset.rows, "row"), count(dataset.columns.length, "column"), time(dataset.created_at)];
+  const about = [
+    count(dataset.rows, "row"),
+    count(dataset.columns.length, "column"),
+    time(dataset.created_at),
+  ];
   return [
     heading(datasetName(dataset), null, about.join(" · "), actions),
     outcome,
@@ -34,7 +58,10 @@ export async function datasetView(id, query) {
 function trainingForm({ id, columns }, earlier) {
   const given = earlier ? earlier.options : {};
   const numbers = columns.filter((column) => column.type === "number" && !column.problem);
-  const target = select(numbers.map(({ name }) => [name, name]), given.target ?? numbers.at(-1)?.name);
+  const target = select(
+    numbers.map(({ name }) => [name, name]),
+    given.target ?? numbers.at(-1)?.name,
+  );
   const name = input({ value: given.name ?? "", placeholder: "Optional" });
   const roles = new Map(columns.map((column) => [column.name, roleOf(column, given)]));
   const places = new Map(columns.map((column) => [column.name, h("div")]));
@@ -55,7 +82,8 @@ function trainingForm({ id, columns }, earlier) {
       if (place.firstChild !== content) fill(place, content);
     }
   }
-  const showLine = () => attempt(line, () => fill(line, command(curl("train", { query: { wait: 60 }, json: json() }))));
+  const showLine = () =>
+    attempt(line, () => fill(line, command(curl("train", { query: { wait: 60 }, json: json() }))));
   target.onchange = showRoles;
   showRoles();
   showLine();
@@ -64,28 +92,47 @@ function trainingForm({ id, columns }, earlier) {
     const model = await call("train", { json: json(), query: { wait: 0.3 } });
     go(path`#/models/${model.id}`);
   });
-  const row = (column) => [h("span.name", column.name), column.type, range(column), number(column.missing), places.get(column.name)];
+  const row = (column) => [
+    h("span.name", column.name),
+    column.type,
+    range(column),
+    number(column.missing),
+    places.get(column.name),
+  ];
   const controls = [
-    h("div.fields.lead", field("Column to predict", target), field("Model name", name), submit("Train")),
-    h("p.hint", "Models that share a name become its versions. The defaults always converge."),
+    h(
+      "div.fields.lead",
+      field("Column to predict", target),
+      field("Model name", name),
+      submit("Train"),
+    ),
+    h("p.hint", "Models that share a name become its versions."),
     outcome,
     advanced.element,
     fold("The same with curl", line),
   ];
   return h(
     "form.stack",
-    { onsubmit, onchange: showLine },
+    { onsubmit, oninput: showLine },
     card(
       earlier ? `Train again, from the options of ${modelName(earlier)}` : "Train a model",
-      numbers.length ? controls : problem("No column holds numbers, so there is nothing to predict. Send the file again with reading options."),
+      numbers.length
+        ? controls
+        : problem(
+            "No column holds numbers, so there is nothing to predict. Send the file again with reading options.",
+          ),
     ),
-    card("Columns", table("Columns", ["Column", "Type", "Values", "Blanks#", "Use"], columns.map(row))),
+    card(
+      "Columns",
+      table("Columns", ["Column", "Type", "Values", "Blanks#", "Use"], columns.map(row)),
+    ),
   );
 }
 
 function range(column) {
   if (column.problem) return h("span.trouble", column.problem);
-  if (!column.levels) return column.min == null ? "–" : `${cell(column.min)} to ${cell(column.max)}`;
+  if (!column.levels)
+    return column.min == null ? "–" : `${cell(column.min)} to ${cell(column.max)}`;
   const shown = column.levels.slice(0, 4).map((level) => level.value);
   const more = column.distinct - shown.length;
   return h("span.name", shown.join(", "), more > 0 && h("span.muted", ` and ${number(more)} more`));
@@ -96,5 +143,8 @@ function preview(columns, rows) {
   // The space keeps a name that ends in "#" from marking its column as numbers.
   const headings = shown.map(({ name, type }) => name + (type === "number" ? "#" : " "));
   const cells = rows.map((row) => shown.map(({ name }) => cell(row[name])));
-  return [table("First rows", headings, cells), columns.length > shown.length && h("p.hint", `The first ${shown.length} columns.`)];
+  return [
+    table("First rows", headings, cells),
+    columns.length > shown.length && h("p.hint", `The first ${shown.length} columns.`),
+  ];
 }

@@ -37,8 +37,16 @@ export const fold = (title, ...children) => h("details", h("summary", title), ch
 export function table(name, headings, rows) {
   const numeric = headings.map((heading) => heading.endsWith("#"));
   const cell = (tag, content, place) => h(numeric[place] ? `${tag}.number` : tag, content);
-  const head = h("tr", headings.map((text, place) => cell("th", text.replace(/#$/, ""), place)));
-  const body = rows.map((row) => h("tr", row.map((content, place) => cell("td", content, place))));
+  const head = h(
+    "tr",
+    headings.map((text, place) => cell("th", text.replace(/#$/, ""), place)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((content, place) => cell("td", content, place)),
+    ),
+  );
   // It scrolls, so the keyboard must be able to reach it.
   const scroller = { tabIndex: 0, role: "region", ariaLabel: name };
   return h("div.scroller", scroller, h("table", h("thead", head), h("tbody", body)));
@@ -101,7 +109,10 @@ export function command(text) {
     // Browsers offer the clipboard only on HTTPS and localhost.
     copy.textContent = await Promise.resolve()
       .then(() => navigator.clipboard.writeText(text))
-      .then(() => "Copied", () => "Selected");
+      .then(
+        () => "Copied",
+        () => "Selected",
+      );
   };
   return h("div.command", h("pre", { tabIndex: 0 }, code), copy);
 }

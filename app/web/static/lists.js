@@ -8,7 +8,8 @@ const PAGE = 50;
 
 export function statusOf(job) {
   if (job.error?.code === "diverged") return badge("diverged", "failed");
-  if (job.status === "ready" && job.training?.converged === false) return badge("not converged", "warning");
+  if (job.status === "ready" && job.training?.converged === false)
+    return badge("not converged", "warning");
   return badge(job.status, running(job) ? "running" : job.status);
 }
 
@@ -25,7 +26,9 @@ export function ending(kind, job, outcome, afterDelete = refresh) {
     await request(address, { method: "DELETE" });
     afterDelete();
   };
-  const control = running(job) ? button("Cancel", outcome, cancel) : button("Delete", outcome, remove, "danger");
+  const control = running(job)
+    ? button("Cancel", outcome, cancel)
+    : button("Delete", outcome, remove, "danger");
   control.ariaLabel = `${control.textContent} ${name}`;
   return control;
 }
@@ -58,9 +61,21 @@ async function listed(kind, query, filter, empty, outcome, draw) {
     refresh();
   });
   const here = location.hash.split("?")[0];
-  const pages = [cursor && link(here, "Newest"), page.next && link(`${here}?cursor=${page.next}`, "Older")];
-  const nothing = h("div.empty", h("p.muted", empty), h("a.primary", { href: "#/" }, "Start with a table"));
-  return card(null, outcome, page.items.length ? draw(page.items) : nothing, h("div.actions", pages));
+  const pages = [
+    cursor && link(here, "Newest"),
+    page.next && link(`${here}?cursor=${page.next}`, "Older"),
+  ];
+  const nothing = h(
+    "div.empty",
+    h("p.muted", empty),
+    h("a.primary", { href: "#/" }, "Start with a table"),
+  );
+  return card(
+    null,
+    outcome,
+    page.items.length ? draw(page.items) : nothing,
+    h("div.actions", pages),
+  );
 }
 
 export async function modelsView(_, query) {
@@ -84,9 +99,13 @@ export async function versionsView(name, query) {
     const text = isLive ? "Pin" : model.version < live.version ? "Roll back" : "Make live";
     const control = button(text, outcome, pin(model.version));
     control.ariaLabel = `${text}: ${modelName(model)}`;
-    return [model.status === "ready" && !(isLive && live.pinned) && control, ending("models", model, outcome)];
+    return [
+      model.status === "ready" && !(isLive && live.pinned) && control,
+      ending("models", model, outcome),
+    ];
   }
-  const marks = (model) => model.id === live.model_id && badge(live.pinned ? "live, pinned" : "live", "live");
+  const marks = (model) =>
+    model.id === live.model_id && badge(live.pinned ? "live, pinned" : "live", "live");
   const draw = (models) => modelTable(models, actions, marks);
   const list = await listed("models", query, { name }, "There are no versions.", outcome, draw);
   const rule = live.pinned
@@ -95,7 +114,10 @@ export async function versionsView(name, query) {
   const about = live.version
     ? `Version ${live.version} answers at /models/${name}/predict. ${rule}`
     : "No version is live, so the name answers no predictions.";
-  return [heading(`Versions of ${name}`, null, about, live.pinned && button("Unpin", outcome, pin(null))), list];
+  return [
+    heading(`Versions of ${name}`, null, about, live.pinned && button("Unpin", outcome, pin(null))),
+    list,
+  ];
 }
 
 export async function datasetsView(_, query) {

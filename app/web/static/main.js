@@ -57,8 +57,21 @@ function signIn({ detail }) {
     show({ moved: true });
   };
   const hint = "GRADSERVE_API_KEY, or the key that the server made at its first start.";
-  const form = h("form.stack", { onsubmit }, field("API key", secret, hint), outcome, submit("Sign in"));
-  fill(main, h("div.narrow", heading("Sign in", null, "This tab keeps the key until it closes."), card(null, form)));
+  const form = h(
+    "form.stack",
+    { onsubmit },
+    field("API key", secret, hint),
+    outcome,
+    submit("Sign in"),
+  );
+  fill(
+    main,
+    h(
+      "div.narrow",
+      heading("Sign in", null, "This tab keeps the key until it closes."),
+      card(null, form),
+    ),
+  );
   secret.focus();
 }
 

@@ -2,7 +2,20 @@
 
 import { call, events, path, pause, request, running } from "./api.js";
 import { descentCards } from "./descent.js";
-import { attempt, badge, button, card, go, h, heading, link, notes, problem, refresh, save } from "./dom.js";
+import {
+  attempt,
+  badge,
+  button,
+  card,
+  go,
+  h,
+  heading,
+  link,
+  notes,
+  problem,
+  refresh,
+  save,
+} from "./dom.js";
 import { count, modelName, number, time } from "./format.js";
 import { ending, statusOf } from "./lists.js";
 import { plot } from "./plot.js";
@@ -18,10 +31,17 @@ export async function modelView(id, query) {
   let body;
   if (running(model)) body = progressCard(model, outcome);
   else if (model.status === "ready") {
-    const [summary, { features }] = await Promise.all([call(`${address}/summary`), call(`${address}/features`)]);
+    const [summary, { features }] = await Promise.all([
+      call(`${address}/summary`),
+      call(`${address}/features`),
+    ]);
     body = readyCards(model, summary, features, query);
   } else {
-    body = [model.error && problem(model.error.detail), notes(model.notes), descentCards(model, query)];
+    body = [
+      model.error && problem(model.error.detail),
+      notes(model.notes),
+      descentCards(model, query),
+    ];
   }
   const marks = [statusOf(model), live?.model_id === model.id && badge("live")];
   const about = [
@@ -31,7 +51,12 @@ export async function modelView(id, query) {
     link(path`#/datasets/${model.dataset_id}`, "Dataset"),
   ];
   const actions = [
-    !running(model) && h("a.plain", { href: path`#/datasets/${model.dataset_id}?from=${model.id}` }, "Change options"),
+    !running(model) &&
+      h(
+        "a.plain",
+        { href: path`#/datasets/${model.dataset_id}?from=${model.id}` },
+        "Change options",
+      ),
     model.name && h("a.plain", { href: path`#/names/${model.name}` }, "Versions"),
     ending("models", model, outcome, () => go("#/models")),
   ];
@@ -54,7 +79,9 @@ function progressCard(model, outcome) {
 
   attempt(outcome, async () => {
     for await (const batch of events(path`models/${model.id}/events`)) {
-      const changed = batch.find(({ name, data }) => name === "progress" && data.status !== model.status);
+      const changed = batch.find(
+        ({ name, data }) => name === "progress" && data.status !== model.status,
+      );
       if (changed) return refresh();
       batch.forEach(take);
       if (!batch.some(({ name }) => name === "cost")) continue;
@@ -77,14 +104,26 @@ function readyCards(model, summary, features, query) {
     h(
       "div.pair",
       predictCard(model, features),
-      figure("Fit", "fit", "The closer the rows lie to the line, the better the model predicts them."),
+      figure(
+        "Fit",
+        "fit",
+        "The closer the rows lie to the line, the better the model predicts them.",
+      ),
     ),
     descentCards(model, query, summary),
     card("Coefficients", coefficientTable(summary), notes(explained)),
     h(
       "div.pair",
-      figure("What matters most", "coefficients", "How many standard deviations the target moves for one of each term."),
-      figure("Residuals", "residuals", "An even band is good. A curve or a funnel is a pattern that the model misses."),
+      figure(
+        "What matters most",
+        "coefficients",
+        "How many standard deviations the target moves for one of each term.",
+      ),
+      figure(
+        "Residuals",
+        "residuals",
+        "An even band is good. A curve or a funnel is a pattern that the model misses.",
+      ),
     ),
     h("div.pair", scoreCard(model), exportCard(model)),
   ];

@@ -25,7 +25,9 @@ const own = (object, name) => (Object.hasOwn(object ?? {}, name) ? object[name] 
 export function roleOf({ name, type }, given) {
   const role =
     ["exclude", "log", "categorical"].find((option) => given[option]?.includes(name)) ??
-    (given.weights === name ? "weights" : (own(given.polynomial, name) ?? own(given.date_parts, name)));
+    (given.weights === name
+      ? "weights"
+      : (own(given.polynomial, name) ?? own(given.date_parts, name)));
   const control = select([...ROLES[type], ["exclude", "Leave out"]], String(role));
   control.ariaLabel = `Use of ${name}`;
   return control;
@@ -35,7 +37,8 @@ export function withRoles(roles, target) {
   const having = (...wanted) =>
     [...roles].filter(([name, { value }]) => name !== target && wanted.includes(value));
   const names = (role) => having(role).map(([name]) => name);
-  const byName = (pairs, read) => Object.fromEntries(pairs.map(([name, { value }]) => [name, read(value)]));
+  const byName = (pairs, read) =>
+    Object.fromEntries(pairs.map(([name, { value }]) => [name, read(value)]));
   const [weights, second] = names("weights");
   if (second !== undefined) throw new Error("Only one column can hold the row weights.");
   const options = {
@@ -49,7 +52,8 @@ export function withRoles(roles, target) {
   return Object.fromEntries(Object.entries(options).filter(([, value]) => !isEmpty(value)));
 }
 
-const isEmpty = (value) => value == null || (typeof value === "object" && !Object.keys(value).length);
+const isEmpty = (value) =>
+  value == null || (typeof value === "object" && !Object.keys(value).length);
 
 /** What is no number stays text, so that the server can say what is wrong with it. */
 export const numeric = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
@@ -60,13 +64,28 @@ const SIMPLE = [
   ["max_iterations", "Iterations at most", null],
   ["tolerance", "Tolerance", null],
   ["optimizer", "Optimizer", "auto", { auto: "Auto", batch: "Batch", momentum: "Momentum" }],
-  ["scaling", "Scaling", "auto", { auto: "Auto", none: "None", standardize: "Standardise", whiten: "Whiten" }],
+  [
+    "scaling",
+    "Scaling",
+    "auto",
+    { auto: "Auto", none: "None", standardize: "Standardise", whiten: "Whiten" },
+  ],
   ["init", "Start", "random", { random: "Random", zeros: "Zeros" }],
   ["seed", "Seed", 0],
   ["fit_intercept", "Intercept", true, { true: "Fitted", false: "None" }],
-  ["missing", "Blanks", "impute", { impute: "Fill them", drop: "Drop their rows", error: "Refuse them" }],
+  [
+    "missing",
+    "Blanks",
+    "impute",
+    { impute: "Fill them", drop: "Drop their rows", error: "Refuse them" },
+  ],
   ["cv_folds", "Cross-validation folds", 5],
-  ["standard_errors", "Standard errors", "classical", { classical: "Classical", hc3: "Robust (HC3)" }],
+  [
+    "standard_errors",
+    "Standard errors",
+    "classical",
+    { classical: "Classical", hc3: "Robust (HC3)" },
+  ],
 ];
 
 export function advancedOptions(given) {
@@ -77,11 +96,26 @@ export function advancedOptions(given) {
       : input({ placeholder: usual ?? "auto", value: value === String(usual) ? "" : value });
     return { name, label, usual, control };
   });
-  const scale = select([["", "As it is"], ["log", "Its logarithm"]], given.log?.includes(given.target) ? "log" : "");
-  const penalties = [["", "None"], ["0", "Ridge"], ["0.5", "Elastic net"], ["1", "Lasso"]];
+  const scale = select(
+    [
+      ["", "As it is"],
+      ["log", "Its logarithm"],
+    ],
+    given.log?.includes(given.target) ? "log" : "",
+  );
+  const penalties = [
+    ["", "None"],
+    ["0", "Ridge"],
+    ["0.5", "Elastic net"],
+    ["1", "Lasso"],
+  ];
   const penalty = select(penalties, String(given.penalty?.l1_ratio));
   const strength = input({ placeholder: "auto", value: given.penalty?.strength ?? "" });
-  const more = h("textarea", { rows: 2, spellcheck: false, placeholder: '{"interactions": [["area", "region"]]}' });
+  const more = h("textarea", {
+    rows: 2,
+    spellcheck: false,
+    placeholder: '{"interactions": [["area", "region"]]}',
+  });
   const element = fold(
     "Advanced options",
     h(
@@ -91,7 +125,11 @@ export function advancedOptions(given) {
       field("Penalty", penalty),
       field("Penalty strength", strength),
     ),
-    field("More options, as JSON", more, "Any option of POST /train. These override the fields above."),
+    field(
+      "More options, as JSON",
+      more,
+      "Any option of POST /train. These override the fields above.",
+    ),
   );
 
   function addTo(basics) {
@@ -102,7 +140,10 @@ export function advancedOptions(given) {
     }
     if (scale.value) options.log = [...(options.log ?? []), options.target];
     if (penalty.value) {
-      options.penalty = { strength: numeric(strength.value.trim() || "auto"), l1_ratio: Number(penalty.value) };
+      options.penalty = {
+        strength: numeric(strength.value.trim() || "auto"),
+        l1_ratio: Number(penalty.value),
+      };
     }
     try {
       return { ...options, ...JSON.parse(more.value.trim() || "{}") };
@@ -113,9 +154,15 @@ export function advancedOptions(given) {
 
   /** Whatever of the given options the controls cannot express goes into the JSON field. */
   function keepRest(basics) {
-    const said = { ...Object.fromEntries(simple.map(({ name, usual }) => [name, usual])), ...addTo(basics) };
-    const spelt = (name, value) => JSON.stringify(name !== "features" && isEmpty(value) ? null : (value ?? null));
-    const rest = Object.entries(given).filter(([name, value]) => spelt(name, value) !== spelt(name, said[name]));
+    const said = {
+      ...Object.fromEntries(simple.map(({ name, usual }) => [name, usual])),
+      ...addTo(basics),
+    };
+    const spelt = (name, value) =>
+      JSON.stringify(name !== "features" && isEmpty(value) ? null : (value ?? null));
+    const rest = Object.entries(given).filter(
+      ([name, value]) => spelt(name, value) !== spelt(name, said[name]),
+    );
     if (rest.length) more.value = JSON.stringify(Object.fromEntries(rest));
     element.open = true;
   }

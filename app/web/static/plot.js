@@ -8,7 +8,11 @@ export function plot(model, kind, description, query = {}) {
   const visit = currentVisit();
   const image = h("img", { alt: description });
   const frame = h("div.frame", h("p.muted", "Drawing…"));
-  const download = h("button.quiet", { type: "button", hidden: true, ariaLabel: `Save the ${kind} plot` }, "Save SVG");
+  const download = h(
+    "button.quiet",
+    { type: "button", hidden: true, ariaLabel: `Save the ${kind} plot` },
+    "Save SVG",
+  );
   let [width, loading, outdated] = [0, false, false];
 
   async function load() {
@@ -25,7 +29,7 @@ export function plot(model, kind, description, query = {}) {
   async function redraw(changes) {
     [query, outdated] = [{ ...query, ...changes }, true];
     if (loading || !width) return;
-    for (loading = true; outdated && !visit.aborted; ) {
+    for (loading = true; outdated && !visit.aborted;) {
       outdated = false;
       await load().catch((error) => {
         const waiting = error.code === "model_not_ready" && "Descent has taken no step.";

@@ -25,15 +25,29 @@ export function equation({ target, options }, summary) {
 }
 
 export function scores({ metrics, training, penalty }) {
-  const tile = (name, value, meaning) => h("div", h("dt", name), h("dd.value", value), h("dd", meaning));
-  const heldOut = metrics.cv_rmse == null ? "Not cross-validated" : `Guessing the mean: ${number(metrics.baseline_rmse)}`;
+  const tile = (name, value, meaning) =>
+    h("div", h("dt", name), h("dd.value", value), h("dd", meaning));
+  const heldOut =
+    metrics.cv_rmse == null
+      ? "Not cross-validated"
+      : `Guessing the mean: ${number(metrics.baseline_rmse)}`;
   const ending = training.converged ? "Converged" : "Stopped short";
   return h(
     "dl.scores",
-    tile("R²", number(metrics.r2), metrics.cv_r2 == null ? "Share of variation explained" : `On held-out rows: ${number(metrics.cv_r2)}`),
+    tile(
+      "R²",
+      number(metrics.r2),
+      metrics.cv_r2 == null
+        ? "Share of variation explained"
+        : `On held-out rows: ${number(metrics.cv_r2)}`,
+    ),
     tile("RMSE", number(metrics.rmse), "Typical error on its own rows"),
     tile("Held-out RMSE", number(metrics.cv_rmse), heldOut),
-    tile("Iterations", number(training.iterations), `${ending}, at rate ${number(training.learning_rate, 3)}`),
+    tile(
+      "Iterations",
+      number(training.iterations),
+      `${ending}, at rate ${number(training.learning_rate, 3)}`,
+    ),
     penalty && tile("Penalty", number(penalty.strength), `L1 share: ${number(penalty.l1_ratio)}`),
   );
 }
@@ -48,6 +62,14 @@ export function coefficientTable({ terms, level }) {
     number(term.standardized, 3),
     number(term.vif, 3),
   ];
-  const headings = ["Term", "Estimate#", "Standard error#", `${100 * level}% limits#`, "p#", "Standardised#", "VIF#"];
+  const headings = [
+    "Term",
+    "Estimate#",
+    "Standard error#",
+    `${100 * level}% limits#`,
+    "p#",
+    "Standardised#",
+    "VIF#",
+  ];
   return table("Coefficients", headings, terms.map(row));
 }

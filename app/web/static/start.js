@@ -1,7 +1,20 @@
 // The first page: send a table.
 
 import { call, path, request } from "./api.js";
-import { attempt, button, card, chooser, field, fill, fold, go, h, input, link, select } from "./dom.js";
+import {
+  attempt,
+  button,
+  card,
+  chooser,
+  field,
+  fill,
+  fold,
+  go,
+  h,
+  input,
+  link,
+  select,
+} from "./dom.js";
 import { modelTable } from "./lists.js";
 
 export async function startView() {
@@ -24,7 +37,11 @@ export async function startView() {
     "div.dropzone",
     h("h2", "Drop a table here"),
     h("p.muted", "CSV, Excel, Parquet or JSON, with a row for each observation"),
-    h("div.actions", chooser("Choose a file", outcome, upload, "primary"), button("Take the example", outcome, takeExample)),
+    h(
+      "div.actions",
+      chooser("Choose a file", outcome, upload, "primary"),
+      button("Take the example", outcome, takeExample),
+    ),
     outcome,
   );
   const drops = {
@@ -43,7 +60,10 @@ export async function startView() {
   const introduction = h(
     "div.hero",
     h("h1", "From a table to a served model"),
-    h("p.muted", "Pick the column to predict. gradserve fits a linear regression by gradient descent, shows how well it does, and serves its predictions."),
+    h(
+      "p.muted",
+      "Pick the column to predict. gradserve fits a linear regression by gradient descent, shows how well it does, and serves its predictions.",
+    ),
   );
   // A file that just misses the zone must not replace the page.
   return h(
@@ -51,7 +71,8 @@ export async function startView() {
     drops,
     introduction,
     card(null, zone, fold("Reading options", reading.element)),
-    recent.items.length > 0 && card("Recent models", modelTable(recent.items), h("p", link("#/models", "All models"))),
+    recent.items.length > 0 &&
+      card("Recent models", modelTable(recent.items), h("p", link("#/models", "All models"))),
   );
 }
 
@@ -59,7 +80,11 @@ function readingOptions() {
   const auto = ["", "Detect"];
   const text = () => input({ placeholder: "Detect" });
   const fields = [
-    ["separator", "Separator", select([auto, [",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], ["|", "Bar"]])],
+    [
+      "separator",
+      "Separator",
+      select([auto, [",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], ["|", "Bar"]]),
+    ],
     ["decimal", "Decimal mark", select([auto, [".", "Point"], [",", "Comma"]])],
     ["header", "First row", select([auto, ["true", "Names the columns"], ["false", "Is data"]])],
     ["encoding", "Encoding", text(), "Such as cp1250"],
@@ -69,7 +94,11 @@ function readingOptions() {
     ["types", "Column types", text(), "Such as zip:category"],
   ];
   return {
-    element: h("div.fields", fields.map(([, ...about]) => field(...about))),
-    values: () => fields.map(([name, , control]) => [name, control.value]).filter(([, value]) => value),
+    element: h(
+      "div.fields",
+      fields.map(([, ...about]) => field(...about)),
+    ),
+    values: () =>
+      fields.map(([name, , control]) => [name, control.value]).filter(([, value]) => value),
   };
 }
