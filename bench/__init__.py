@@ -1,0 +1,1 @@
+"""The benchmark: `make bench`. docs/benchmarks.md has its method and figures."""

@@ -1,0 +1,23 @@
+"""`python -m bench [PART…]` prints Markdown tables. It needs Linux, java and wrk."""
+
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import accuracy, growth, serving, training, wide
+from bench.measure import WORK
+
+PARTS = {part.__name__[6:]: part for part in (training, serving, growth, accuracy, wide)}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
+if missing := [program for program in ("java", "wrk") if not shutil.which(program)]:
+    sys.exit(f"Install {' and '.join(missing)}. On Debian: apt install default-jre-headless wrk")
+WORK.mkdir(exist_ok=True)
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or PARTS:
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        PARTS[name].run(Path(folder))

@@ -1,0 +1,62 @@
+"""Timing, and printing what was timed."""
+
+import statistics
+import time
+from pathlib import Path
+
+from tests.harness.server import ok
+
+WORK = Path(".bench").resolve()
+PIECE = 256 * 1024
+
+
+def in_pieces(content):
+    """Request arguments for a large body, which httpx would be slow to send whole."""
+    pieces = (content[start : start + PIECE] for start in range(0, len(content), PIECE))
+    return {"content": pieces, "headers": {"Content-Length": str(len(content))}}
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def turn_about(*sides, rounds=5, warm=2, between=lambda: None):
+    """Each side's median seconds. They take turns, so that a slow spell falls on all."""
+    times = []
+    for _ in range(warm + rounds):
+        between()
+        times.append([seconds(side) for side in sides])
+    return [statistics.median(side) for side in zip(*times[warm:], strict=True)]
+
+
+def train(server, content, **options):
+    """From the first byte of a file to a ready model."""
+    params = {"target": "y", "wait": 900, **options}
+    model = ok(server.http.post("/train", params=params, timeout=900, **in_pieces(content)))
+    assert model["status"] == "ready", model["error"]
+    return model
+
+
+def clear(server):
+    for dataset in server.get("/datasets", limit=1000)["items"]:
+        server.http.delete(f"/datasets/{dataset['id']}").raise_for_status()
+
+
+def shown(time_taken):
+    return f"{time_taken:,.2f} s" if time_taken >= 1 else f"{time_taken * 1000:.3g} ms"
+
+
+def heading(*titles):
+    print()
+    row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def compared(work, ours, theirs, target):
+    row(work, shown(ours), shown(theirs), f"{theirs / ours:,.1f}×", target)

@@ -1,0 +1,36 @@
+"""Made-up tables: correlated columns in unequal units."""
+
+import numpy as np
+import polars as pl
+
+from bench.measure import WORK
+
+CELLS_AT_ONCE = 20_000_000
+
+
+def frame(rows, numbers, levels=(), seed=0):
+    """The units and coefficients depend on the shape alone, and the rows on the seed too."""
+    fixed, random = np.random.default_rng(numbers), np.random.default_rng(seed)
+    # Each column shares half of its variance with all the others.
+    unit = (random.normal(size=(rows, numbers)) + random.normal(size=(rows, 1))) / 2**0.5
+    y = 3 + unit @ fixed.normal(size=numbers) + random.normal(size=rows)
+    x = (unit + fixed.normal(size=numbers)) * 10 ** fixed.uniform(-1, 3, numbers)
+    columns = {f"x{i}": column for i, column in enumerate(x.T)}
+    for count in levels:
+        level = random.integers(count, size=rows)
+        y += fixed.normal(size=count)[level]
+        columns[f"c{count}"] = pl.Series([f"v{i:04}" for i in range(count)]).gather(level)
+    return pl.DataFrame({**columns, "y": y}).with_columns(pl.col(pl.Float64).round_sig_figs(7))
+
+
+def csv_file(rows, numbers, levels=()):
+    """Its path. It is kept for the next run."""
+    path = WORK / f"{'-'.join(map(str, (rows, numbers, *levels)))}.csv"
+    if not path.exists():
+        step = CELLS_AT_ONCE // numbers
+        with path.with_suffix(".part").open("wb") as file:
+            for start in range(0, rows, step):
+                part = frame(min(step, rows - start), numbers, levels, seed=start)
+                part.write_csv(file, include_header=not start)
+        path.with_suffix(".part").rename(path)
+    return path

@@ -1,0 +1,161 @@
+"""Everything else that users call, timed with no peer, to show where the next gap is."""
+
+import gzip
+import io
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import orjson
+import polars as pl
+
+from bench.measure import clear, heading, in_pieces, row, seconds, shown, train, turn_about
+from bench.tables import frame
+from tests.harness.postgres import Postgres, find_postgres
+from tests.harness.server import Server, ok
+
+LASSO = {"strength": "auto", "l1_ratio": 1}
+
+
+def run(folder):
+    heading("work", "time")
+    server = Server(folder / "sqlite")
+    row("start-up, to the first answer", shown(seconds(server.start)))
+    try:
+        _formats(server)
+        _options(server)
+        _reading(server)
+        _many_models(server)
+    finally:
+        server.__exit__()
+    shutil.rmtree(server.data_dir)
+    if programs := find_postgres():
+        with (
+            Postgres(programs) as postgres,
+            Server(folder, database_url=postgres.new_database()) as s,
+        ):
+            for rows, rounds in ((300, 30), (700_000, 3)):
+                content = frame(rows, 15).write_csv().encode()
+                _time(
+                    f"{rows:,} × 15 to a model, on Postgres", lambda c=content: train(s, c), rounds
+                )
+
+
+def _time(work, call, rounds=3):
+    row(work, shown(*turn_about(call, rounds=rounds, warm=int(rounds > 1))))
+
+
+def _written(write, **how):
+    file = io.BytesIO()
+    write(file, **how)
+    return file.getvalue()
+
+
+def _formats(server):
+    table = frame(700_000, 15)
+    small, csv = table.head(30_000), _written(table.write_csv)
+    random = np.random.default_rng(0)
+    gaps = table.with_columns(c.set(pl.Series(random.random(len(c)) < 0.2), None) for c in table)
+    days = pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(pl.len()) % 1500)
+    files = {
+        "300 × 15, CSV": _written(table.head(300).write_csv),
+        "700,000 × 15, CSV": csv,
+        "the same, semicolons and decimal commas": _written(
+            table.write_csv, separator=";", decimal_comma=True
+        ),
+        "the same, a fifth of the cells empty": _written(gaps.write_csv),
+        "the same, a fifth of the cells NA": _written(gaps.write_csv, null_value="NA"),
+        "the same, every cell quoted": _written(table.write_csv, quote_style="always"),
+        "the same, whole numbers": _written((table * 100).cast(pl.Int64).write_csv),
+        "the same, with a date column": _written(table.with_columns(day=days).write_csv),
+        "the same, gzip": gzip.compress(csv, 1),
+        "the same, Parquet": _written(table.write_parquet),
+        "the same, Arrow": _written(table.write_ipc),
+        "the same, JSON Lines": _written(table.write_ndjson),
+        "300 × 15, Parquet": _written(table.head(300).write_parquet),
+        "30,000 × 15, JSON records": _written(small.write_json),
+        "30,000 × 15, xlsx": _written(small.write_excel),
+    }
+    for name, content in files.items():
+        _time(f"to a model: {name}", lambda content=content: train(server, content))
+        clear(server)
+    _time("to a model: 700,000 × 15, CSV in a form", lambda: server.train_file(io.BytesIO(csv)))
+
+
+def _options(server):
+    def stored(*shape):
+        content = _written(frame(*shape).write_csv)
+        return ok(server.http.post("/datasets", **in_pieces(content)))["id"]
+
+    tall, broad, levels = stored(700_000, 15), stored(20_000, 300), stored(200_000, 5, (3000,))
+    for work, dataset, options in (
+        ("700,000 × 15", tall, {}),
+        ("700,000 × 15, HC3", tall, {"standard_errors": "hc3"}),
+        (
+            "700,000 × 15, a fifth power and a product",
+            tall,
+            {"polynomial": {"x0": 5}, "interactions": [["x1", "x2"]]},
+        ),
+        ("700,000 × 15, a million iterations", tall, {"max_iterations": 10**6, "tolerance": 0}),
+        ("20,000 × 300", broad, {}),
+        ("20,000 × 300, a lasso path", broad, {"penalty": LASSO}),
+        ("20,000 × 300, a ridge path", broad, {"penalty": {"strength": "auto"}}),
+        ("200,000 rows, 3,000 terms", levels, {}),
+    ):
+        model = server.train(dataset_id=dataset, **options)
+        assert model["training"]["converged"]
+        row(f"job on a stored dataset: {work}", shown(model["training"]["seconds"]))
+        server.train(dataset_id=dataset, features=[])  # so that the next job reads the rows
+        if "max_iterations" in options:
+            _time("its history", lambda model=model: server.get(f"/models/{model['id']}/history"))
+    _time("its summary", lambda: server.get(f"/models/{model['id']}/summary"))
+
+
+def _reading(server):
+    table = frame(700_000, 15, (40,))
+    csv = _written(table.write_csv)
+    model = train(server, csv)
+    path, one = f"/models/{model['id']}", table.drop("y").row(0, named=True)
+    records = orjson.dumps({"data": table.head(3000).to_dicts()})
+
+    def get(tail, **params):
+        return lambda: server.http.get(tail, params=params).raise_for_status()
+
+    def post(tail, content):
+        return lambda: server.http.post(path + tail, **in_pieces(content)).raise_for_status()
+
+    for work, call in {
+        "one row with a category": get(f"{path}/predict", **one),
+        "one row with an interval": get(f"{path}/predict", **one, _interval=0.95),
+        "one row as JSON": post("/predict", orjson.dumps({"data": [one]})),
+        "3,000 records": post("/predict", records),
+        "3,000 records, explained": post("/predict?_explain=true", records),
+        "a model": get(path),
+        "a summary": get(f"{path}/summary"),
+        "an SQL export": get(f"{path}/export", format="sql"),
+        "the residual plot": get(f"{path}/plots/residuals.svg"),
+        "100 rows of a dataset": get(f"/datasets/{model['dataset_id']}/rows", offset=400_000),
+    }.items():
+        _time(work, call, 11)
+    stored = orjson.dumps({"dataset_id": model["dataset_id"]})
+    _time("score 700,000 rows", post("/predict", csv))
+    _time("score 700,000 rows with intervals", post("/predict?_interval=0.95", csv))
+    _time("evaluate 700,000 stored rows", post("/evaluate", stored))
+
+
+def _many_models(server):
+    """One real model's row, copied, since training 100,000 would take a quarter of an hour."""
+    model = train(server, _written(frame(300, 15).write_csv))
+    same = "created_at, status, progress, attempt, crashes, options, result, dataset_id, promoted"
+    with (
+        closing(sqlite3.connect(server.data_dir / "gradserve.db", timeout=30)) as database,
+        database,
+    ):
+        database.executemany(
+            f"INSERT INTO models (id, {same}) SELECT ?, {same} FROM models WHERE id = ?",
+            ((f"m_{number:020x}", model["id"]) for number in range(100_000)),
+        )
+    _time("a page of 100,000 models", lambda: server.get("/models", cursor=50_000), 11)
+    _time("the failed ones among them", lambda: server.get("/models", status="failed"), 11)
+    _time("metrics with 100,000 models", lambda: server.http.get("/metrics").raise_for_status(), 11)
