@@ -87,7 +87,9 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
         fills_blanks=options.missing != "error",
         array_width=selection.array_width,
     )
-    _check_terms(encoding, None if penalised else target.rows - options.fit_intercept)
+    _check_terms(
+        encoding, None if penalised else target.rows - target.missing - options.fit_intercept
+    )
     return encoding, notes
 
 

@@ -76,7 +76,7 @@ def _steps(plan: Plan, position: Floats) -> Iterator[Step]:
         before = plain
         if shrinkage is not None:
             moved, plain = _shrink(moved, shrinkage), _shrink(plain, shrinkage)
-            if (plain - position) @ (moved - position) < 0:  # momentum has carried it uphill
+            if (plain - position) @ (moved - position) <= 0:  # momentum has stopped helping
                 moved = plain
         size, position = length(moved - position), moved
 

@@ -49,8 +49,9 @@ class Folds:
         return reduce(add, self.moments)
 
     def suffice(self, parameters: int) -> bool:
-        """Whether every fold has a row to test, and leaves enough rows to fit."""
-        return all(0 < fold.rows <= self.total.rows - max(parameters, 1) for fold in self.moments)
+        """Whether there is a row for each fold, and each leaves enough rows to fit."""
+        left = self.total.rows - max(fold.rows for fold in self.moments)
+        return self.total.rows >= len(self.moments) and left >= max(parameters, 1)
 
     def error(self, objective: Objective) -> float:
         """The mean squared error, on each fold, of least squares fitted to the others."""
@@ -61,12 +62,12 @@ class Folds:
         columns = recipes(self.basis, objective.terms, objective.means, scaling)
         total = self.total.gram_of(columns)
         free = slice(0 if objective.intercept else 1, size + 1)
-        pull = PULL * total[free, free]
-        pull[0, :] *= not objective.intercept
+        pull = PULL * total
+        pull[0] = 0  # the level is free
         squares = 0.0
         for fold in self.moments:
             rest = total - fold.gram_of(columns)
-            solver = lu_factor(rest[free, free] + pull, check_finite=False)
+            solver = lu_factor((rest + pull)[free, free], check_finite=False)
             fitted = np.zeros(size + 2)
             for _ in range(2):  # the second round takes back the pull wherever rows do speak
                 fitted[free] += lu_solve(solver, rest[free, -1] - rest[free] @ fitted)

@@ -33,7 +33,8 @@ def _best_with_signs(
 
     while True:
         free = np.flatnonzero(signs)
-        curvature = hessian[np.ix_(free, free)] + ANCHOR * np.eye(len(free))
+        curvature = hessian[np.ix_(free, free)]
+        curvature.flat[:: len(free) + 1] *= 1 + ANCHOR
         step = np.zeros_like(slopes)
         step[free] = np.linalg.solve(curvature, (linear - hessian @ slopes - l1 * signs)[free])
         goal: Floats = slopes + step

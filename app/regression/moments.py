@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import blas, block_diag, solve_triangular
 from scipy.sparse import csr_array
 
 from app.regression.design import Design, Floats, Indices, Observations
@@ -131,7 +131,7 @@ def _columns(rows: Observations, basis: Basis) -> tuple[csr_array[np.float64] | 
         dense -= np.asarray(sparse @ basis.shear).T
     elif sparse is not None:
         dense, sparse = np.vstack([sparse.T.toarray(), dense]), None
-    return sparse, solve_triangular(basis.triangle, dense, trans="T", check_finite=False)
+    return sparse, blas.dtrsm(1, basis.triangle, dense.T, side=1, overwrite_b=True).T  # ·triangle⁻¹
 
 
 def _products(sparse: csr_array[np.float64] | None, dense: Floats, logs: Floats) -> Moments:

@@ -29,8 +29,7 @@ def penalise(
     strength, ratio, path = options.penalty.strength, options.penalty.l1_ratio, None
     if strength == "auto":
         if not folds.suffice(parameters=1):
-            detail = "There are too few rows to choose a strength. Give one, or lower cv_folds."
-            raise Invalid("too_few_rows", detail)
+            raise too_few_to_search()
         report, path = job.stage(0.6, 0.7), []
         for trial in folds.search(objective, ratio):
             error = math.sqrt(trial.error)
@@ -39,6 +38,11 @@ def penalise(
         strength = min(path, key=lambda point: point.cv_rmse).strength
     chosen = FittedPenalty(strength=strength, l1_ratio=ratio, path=path)
     return replace(objective, penalty=Penalty(strength, ratio)), chosen
+
+
+def too_few_to_search() -> Invalid:
+    detail = "There are too few rows to choose a strength. Give one, or lower cv_folds."
+    return Invalid("too_few_rows", detail)
 
 
 def cross_validated(

@@ -11,6 +11,7 @@ from app.features.selection import select
 from app.features.survey import encode, survey_of_dataset
 from app.schemas.models import Model, Result
 from app.schemas.training import Start, TrainOptions, WarmStart
+from app.services.assessment import too_few_to_search
 from app.services.backend import Backend
 from app.services.contents import Contents
 from app.services.datasets import contents_of, find_dataset
@@ -72,6 +73,8 @@ def _foresee(contents: Contents, options: TrainOptions) -> Result:
     encoding, _ = encode(selection, survey, options.penalised)
     if isinstance(options.init, Start) and not (options.categorical or options.date_parts):
         check_start(options.init, encoding.terms)
+    if options.penalty and options.penalty.strength == "auto" and contents.rows < options.cv_folds:
+        raise too_few_to_search()
     return Result(features=list(encoding.types))
 
 

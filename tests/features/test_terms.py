@@ -14,9 +14,7 @@ def test_a_row_with_no_target_is_dropped_and_counted(api):
     model = api.train({"x": [*B["x"], 6], "y": [*B["y"], None]})
     assert estimates(model) == approx([2.2, 0.6])
     assert "1 of 6" in notes(model)["rows_dropped"]["message"]
-    assert api.predict(model, x="")["prediction"] == approx(
-        4
-    )  # the mean of the rows that were used
+    assert api.predict(model, x="")["prediction"] == approx(4)  # the mean of the rows in use
 
 
 def test_a_level_seen_only_in_dropped_rows_is_unseen(api):
@@ -178,6 +176,7 @@ WIDE = {"code": [f"c{i % 6000}" for i in range(24_000)], "y": list(range(24_000)
         ({**B, "x": [0, 1, 2, 3, 4]}, {"log": ["x"]}, "log_domain", "'x'"),
         ({**B, "x": [1e200, 1, 2, 3, 4]}, {}, "extreme_values", "'x'"),
         ({**B, "x": [1, 2, "12 approx", 4, 5]}, {}, "unreadable_column", "12 approx"),
+        (B, {"penalty": {}, "cv_folds": 6}, "too_few_rows", "cv_folds"),
         (WIDE, {}, "too_many_terms", "'code'"),
     ],
 )

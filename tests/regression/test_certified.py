@@ -1,46 +1,21 @@
 """NIST's Statistical Reference Datasets, and published fits of real tables."""
 
-import csv
-import json
-import math
-from fractions import Fraction
-
 import pytest
 
+from tests.harness.nist import DIGITS, certified_set, correct_digits, with_powers
 from tests.harness.server import notes
-
-DIGITS = {
-    "noint1": 14,
-    "noint2": 14,
-    "longley": 12,
-    "wampler2": 12,
-    "norris": 11,
-    "pontius": 11,
-    "wampler1": 8.5,
-    "wampler3": 8.5,
-    "filip": 7,
-    "wampler4": 7,
-    "wampler5": 5.5,
-}
-
-
-def correct_digits(found, certified):
-    errors = [abs(Fraction(f) / Fraction(c) - 1) for f, c in zip(found, certified, strict=True)]
-    return -math.log10(max(*errors, 1e-17))
 
 
 @pytest.mark.parametrize("powers", ["as columns", "by option"])
 @pytest.mark.parametrize("name", DIGITS)
 def test_defaults_reach_the_certified_values(api, reference_data, name, powers):
-    certified = json.loads((reference_data / "nist/certified.json").read_text())[name]
-    rows = list(csv.DictReader((reference_data / f"nist/{name}.csv").read_text().splitlines()))
-    data = {column: [float(row[column]) for row in rows] for column in rows[0]}
+    data, certified = certified_set(reference_data, name)
     options = {"fit_intercept": certified["intercept"]}
     degree = certified.get("degree") or 1
     if degree > 1 and powers == "by option":
         options["polynomial"] = {"x": degree}
     else:
-        data |= {f"x{power}": [x**power for x in data["x"]] for power in range(2, degree + 1)}
+        data = with_powers(data, certified)
 
     model = api.train(data, **options)
 

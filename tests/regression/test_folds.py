@@ -132,3 +132,15 @@ def test_an_automatic_strength_is_the_best_on_its_path(api, l1_ratio):
         path[0]["strength"] > chosen == path[np.argmin(errors)]["strength"] > path[-1]["strength"]
     )
     assert estimates(model) == approx(reference(x, y, chosen, l1_ratio))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_momentum_does_not_stop_at_a_zero_that_it_is_only_passing(api, seed):
+    penalty = {"strength": 0.5, "l1_ratio": 1}
+    model = api.train({**B, "twin": B["x"]}, penalty=penalty, optimizer="momentum", seed=seed)
+    assert sum(model["coefficients"].values()) == approx(0.6 - 0.5 / 2**0.5)
+
+
+def test_a_model_with_nothing_to_fit_is_still_scored(api):
+    metrics = api.train(B, features=[], fit_intercept=False)["metrics"]
+    assert metrics["cv_rmse"] == approx(17.2**0.5)
