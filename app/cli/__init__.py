@@ -4,19 +4,26 @@ import sys
 
 import typer
 
-from app.cli import operating
+from app.cli import operating, using
+from app.cli.output import tell
 from app.errors import Problem
 
 
 def main() -> None:
     commands = typer.Typer(
         help="Linear regression by gradient descent, behind a REST API.",
-        no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # importing rich would take longer than the rest of --help
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     commands.add_typer(operating.commands)
+    commands.add_typer(using.commands)
     try:
-        commands(prog_name="gradserve")
-    except (Problem, OSError) as error:
-        sys.exit(f"gradserve: {error}")
+        sys.exit(commands(sys.argv[1:] or ["--help"], "gradserve", standalone_mode=False))
+    except typer.TyperException as error:
+        tell(f"gradserve: {error.format_message()}")
+        sys.exit(error.exit_code)
+    except (Problem, OSError, UnicodeError) as error:
+        tell(f"gradserve: {error}")
+        sys.exit(1)

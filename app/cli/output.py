@@ -1,0 +1,66 @@
+"""Writing for a person. Names, levels and messages hold users' text, which must stay text."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Json = dict[str, Any]
+
+_SCORES = ("rows", "r2", "adjusted_r2", "rmse", "cv_rmse", "baseline_rmse")
+
+
+def printable(text: str) -> str:
+    """With escapes for whatever could move the cursor, recolour a terminal or start a line."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def show(*lines: str) -> None:
+    print(*map(printable, lines), sep="\n")
+
+
+def show_json(document: object) -> None:
+    print(json.dumps(document, indent=2))  # all but printable ASCII is escaped
+
+
+def tell(line: str) -> None:
+    """On standard error, which keeps it out of a pipe."""
+    sys.stdout.flush()
+    print(printable(line), file=sys.stderr)
+
+
+def tell_notes(notes: Iterable[Mapping[str, str]]) -> None:
+    for note in notes:
+        tell(f"note: {note['message']}")
+
+
+def model_table(models: list[Json]) -> list[str]:
+    rows = [["id", "name", "status", "target", "rows", "r2", "created"]]
+    for model in models:
+        metrics = model["metrics"] or {}
+        figures = (metrics.get("rows"), metrics.get("r2"))
+        cells = (model["id"], _version(model), model["status"], model["target"], *figures)
+        rows.append([*map(_spelt, cells), model["created_at"][:19] + "Z"])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def model_lines(model: Json) -> list[str]:
+    title = f"{_version(model)} ({model['id']})" if model["name"] else model["id"]
+    lines = [f"Model {title} predicts {model['target']}: {model['status']}."]
+    if training := model["training"]:
+        outcome = "converged" if training["converged"] else "had not converged"
+        lines.append(f"Descent {outcome} after {training['iterations']:,} iterations.")
+    if metrics := model["metrics"]:
+        lines.append(", ".join(f"{name} {_spelt(metrics[name])}" for name in _SCORES))
+    return lines
+
+
+def _version(model: Json) -> str | None:
+    return f"{model['name']}@{model['version']}" if model["name"] else None
+
+
+def _spelt(value: str | float | None) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "-" if value is None else printable(str(value))
