@@ -1,0 +1,115 @@
+"""What one piece costs, and from that a billion rows. `python -m bench.pieces` runs this alone."""
+
+import io
+import pickle
+import tempfile
+import time
+from functools import partial
+from operator import add
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from app.features.selection import select
+from app.features.survey import encode, survey_of_dataset
+from app.features.terms import first_basis
+from app.regression.folds import Folds
+from app.schemas.datasets import ReadOptions
+from app.schemas.training import TrainOptions
+from app.services.cluster import on_cluster
+from app.services.contents import Contents
+from app.services.summaries import Reader, _merge, _sum_piece
+from app.store.pieces import write_piece
+from app.store.storage import Storage
+from app.tabular import read_file
+from bench.measure import heading, row, seconds, shown
+from bench.tables import frame
+from tests.harness.dask import dask_cluster
+
+SHAPES = {
+    "20 numbers": (20, ()),
+    "100 numbers": (100, ()),
+    "500 numbers": (500, ()),
+    "20 numbers, 1,000 levels": (20, (1000,)),
+}
+CELLS = 8_000_000
+BILLION = 10**9
+
+
+def core_seconds(work, rounds=5):
+    """The median processor time, over all threads."""
+    times = []
+    for _ in range(rounds):
+        began = time.process_time()
+        work()
+        times.append(time.process_time() - began)
+    return sorted(times)[rounds // 2]
+
+
+def measure(storage, numbers, levels):
+    """A full piece's rows, bytes, summary's bytes, and seconds for each thing done to it."""
+    csv = frame(CELLS // numbers, numbers, levels).write_csv().encode()
+
+    def store():
+        def keep(number, piece):
+            write_piece(storage, str(number), piece)
+
+        return read_file(io.BytesIO(csv), ReadOptions(), keep, max_bytes=len(csv))
+
+    table, options = store(), TrainOptions(target="y")
+    piece_rows = {str(number): rows for number, rows in enumerate(table.piece_rows)}
+    contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
+    selection = select(contents.profiles, options)
+    encoding, _ = encode(selection, survey_of_dataset(selection, contents.profiles), False)
+    piece = max(contents.pieces(storage, selection.columns), key=lambda piece: piece.rows)
+
+    def summarise(basis):
+        return _sum_piece(Reader(selection, encoding), basis, options.cv_folds, 0, 0, piece)
+
+    summary = summarise(first := first_basis(encoding))
+    refined = first.refined(Folds(summary[0], first).total.gram())
+    times = [
+        core_seconds(store, 3) * piece.rows / contents.rows,
+        core_seconds(partial(summarise, first)),
+        core_seconds(partial(summarise, refined)),
+        core_seconds(partial(_merge, summary, summary)),
+    ]
+    return piece.rows, len(storage.get(piece.key)), len(pickle.dumps(summary)), times
+
+
+def scheduling(folder, pieces=2000):
+    """Seconds for each piece of a pass that does nothing: on the clock, and in the scheduler."""
+    with dask_cluster(folder) as cluster:
+        empty = partial(on_cluster, cluster.address, abs, range(pieces), add, lambda _: None)
+        before = cluster.client.run_on_scheduler(time.process_time)
+        whole = seconds(empty)
+        return whole / pieces, (
+            cluster.client.run_on_scheduler(time.process_time) - before
+        ) / pieces
+
+
+def size(count):
+    unit = min((len(str(round(count))) - 1) // 3, 4)
+    return f"{count / 1000**unit:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[unit]}"
+
+
+def run(folder):
+    with threadpool_limits(1):
+        found = {name: measure(Storage.at(str(folder)), *shape) for name, shape in SHAPES.items()}
+    heading("features", "rows", "stored", "summary", "import", "pass", "refining pass", "merge")
+    for name, (rows, stored, summary, times) in found.items():
+        row(name, f"{rows:,}", size(stored), size(summary), *map(shown, times))
+
+    whole, scheduler = scheduling(folder)
+    print(f"\nDask, per piece: {shown(whole)} on the clock, {shown(scheduler)} in the scheduler.")
+
+    heading("a billion rows (estimate)", "pieces", "stored", "import", "pass", "scheduler")
+    for name, (rows, stored, _, (importing, summing, _, merging)) in found.items():
+        pieces = BILLION / rows
+        work = (f"{pieces * each / 60:,.1f} core-min" for each in (importing, summing + merging))
+        row(name, f"{pieces:,.0f}", size(pieces * stored), *work, f"{pieces * scheduler:,.0f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        run(Path(temporary))
