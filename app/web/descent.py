@@ -25,8 +25,8 @@ def draw_costs(figure: Figure, runs: list[Run]) -> None:
     positive = np.concatenate([run.costs[run.costs > 0] for run in runs])
     least = positive.min() if positive.size else 1
     powers = [np.log10(run.costs.clip(min=least)) - (run.costs <= 0) for run in runs]
+    marker = "o" if max(map(len, powers)) <= MARKED_STEPS else ""
     for run, own, colour in zip(runs, powers, SERIES, strict=False):
-        marker = "o" if len(own) <= MARKED_STEPS else ""
         axes.plot(run.iterations, own, color=colour, marker=marker, ms=2.5, label=_outcome(run))
     low, high = min(own.min() for own in powers), max(own.max() for own in powers)
     if any(run.model.status != "failed" for run in runs):
@@ -82,7 +82,7 @@ def _spelt(tick: Decimal) -> str:
 
 def _iteration_axis(axes: Axes, lengths: list[int]) -> None:
     longest = max(*lengths, 1)
-    if longest > 1000 or longest > 20 * max(min(lengths), 5):
+    if longest > (1000 if len(lengths) == 1 else 100):
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

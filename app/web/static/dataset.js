@@ -21,7 +21,7 @@ import {
   submit,
   table,
 } from "./dom.js";
-import { cell, count, datasetName, modelName, number, time } from "./format.js";
+import { cell, count, datasetName, modelName, number, span, time } from "./format.js";
 import { ending, statusOf } from "./lists.js";
 import { advancedOptions, roleOf, withRoles } from "./options.js";
 
@@ -131,8 +131,7 @@ function trainingForm({ id, columns }, earlier) {
 
 function range(column) {
   if (column.problem) return h("span.trouble", column.problem);
-  if (!column.levels)
-    return column.min == null ? "–" : `${cell(column.min)} to ${cell(column.max)}`;
+  if (!column.levels) return span(column) || "–";
   const shown = column.levels.slice(0, 4).map((level) => level.value);
   const more = column.distinct - shown.length;
   return h("span.name", shown.join(", "), more > 0 && h("span.muted", ` and ${number(more)} more`));

@@ -20,7 +20,7 @@ import { numeric } from "./options.js";
 import { plot } from "./plot.js";
 
 const MOST_RATES = 7;
-const OF_THE_LIMIT = [0.01, 0.35, 1.1]; // too small, about right, too large
+const OF_THE_LIMIT = [0.001, 0.6, 1.1]; // too small, about right, too large
 
 export function descentCards(model, query, summary) {
   const compared = query.get("compare") ?? "";
@@ -37,7 +37,7 @@ function rateCard(model, compared, costs) {
   const { max_learning_rate: limit, scaling, optimizer } = model.training;
   const suggested = OF_THE_LIMIT.map((share) => Number((share * limit).toPrecision(2)));
   const rates = input({ value: suggested.join(", "), required: true });
-  const iterations = input({ value: 60, inputMode: "numeric", required: true });
+  const iterations = input({ value: 1000, inputMode: "numeric", required: true });
   const [outcome, results] = [h("div"), h("div")];
 
   async function follow(ids) {

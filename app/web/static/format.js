@@ -15,11 +15,13 @@ export function number(value, digits = 4) {
 
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
-/** A cell, or an end of a column's range. Years and codes read badly with separators. */
-export function cell(value) {
-  if (typeof value === "number") return String(Number(value.toPrecision(12)));
+/** Years and codes read badly with separators. */
+export function cell(value, digits = 10) {
+  if (typeof value === "number") return number(value, digits).replaceAll(",", "");
   return value?.replace(/T00:00:00Z?$/, "") ?? "";
 }
+
+export const span = ({ min, max }) => min != null && `${cell(min, 5)} to ${cell(max, 5)}`;
 
 export const time = (iso) =>
   new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

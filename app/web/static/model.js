@@ -107,7 +107,7 @@ function readyCards(model, summary, features, query) {
       figure(
         "Fit",
         "fit",
-        "The closer the rows lie to the line, the better the model predicts them.",
+        "The closer the rows lie to the line, the better the fit.",
       ),
     ),
     descentCards(model, query, summary),

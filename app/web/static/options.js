@@ -79,7 +79,7 @@ const SIMPLE = [
     "impute",
     { impute: "Fill them", drop: "Drop their rows", error: "Refuse them" },
   ],
-  ["cv_folds", "Cross-validation folds", 5],
+  ["cv_folds", "Held-out folds", 5],
   [
     "standard_errors",
     "Standard errors",

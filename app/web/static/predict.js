@@ -16,7 +16,7 @@ import {
   select,
   submit,
 } from "./dom.js";
-import { cell, number } from "./format.js";
+import { cell, count, number, span } from "./format.js";
 
 const LONGEST_ADDRESS = 4000; // proxies refuse much more
 
@@ -60,13 +60,18 @@ export function predictCard(model, features) {
 
   attempt(answer, predict);
   const fields = features.map((feature, place) =>
-    field(feature.name, controls[place], rangeOf(feature)),
+    field(feature.name, controls[place], span(feature)),
   );
   const form = h(
     "form.stack",
     { onsubmit: handler(answer, predict) },
     h("div.fields.many", fields),
-    h("div.actions", submit("Predict")),
+    h(
+      "div.actions",
+      submit("Predict"),
+      fields.length > 6 &&
+        h("span.hint", `${count(fields.length, "feature")}, set to typical values`),
+    ),
   );
   return card("Predict", form, answer, line);
 }
@@ -91,8 +96,6 @@ function controlFor({ type, typical, min, max, levels }) {
   const value = Number(typical.toPrecision(Math.min(digits + 1, 17)));
   return input({ value: whole ? Math.round(value) : value });
 }
-
-const rangeOf = ({ min, max }) => min != null && `${cell(min)} to ${cell(max)}`;
 
 export function scoreCard(model) {
   const outcome = h("div.stack", { role: "status" });

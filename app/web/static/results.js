@@ -71,5 +71,8 @@ export function coefficientTable({ terms, level }) {
     "Standardised#",
     "VIF#",
   ];
-  return table("Coefficients", headings, terms.map(row));
+  return [
+    table("Coefficients", headings, terms.map(row)),
+    terms.length > EQUATION_TERMS && h("p.hint", `${count(terms.length, "term")} in all.`),
+  ];
 }
