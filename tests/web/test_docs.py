@@ -1,0 +1,44 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness.server import Server
+
+
+def try_out(page, operation):
+    block = page.locator(f".opblock[id$='-{operation}']")
+    block.locator(".opblock-summary-control").click()
+    block.get_by_role("button", name="Try it out").click()
+    return block
+
+
+def execute(block):
+    block.get_by_role("button", name="Execute").click()
+    answer = block.locator(".live-responses-table tbody")
+    expect(answer.locator(".response-col_status")).to_have_text(re.compile("20[02]"))
+    return answer.locator(".highlight-code code")
+
+
+def test_the_examples_work_as_filled_in_on_an_empty_database(tmp_path, page):
+    with Server(tmp_path) as server:
+        page.goto(f"{server.url}/docs")
+        job = json.loads(execute(try_out(page, "train")).inner_text())
+        model = server.get(f"/models/{job['id']}", wait=60)
+        assert (model["name"], model["status"]) == ("example", "ready")
+
+        def expected(row):
+            slopes = model["coefficients"]
+            return model["intercept"] + sum(slopes[name] * value for name, value in row.items())
+
+        predict = try_out(page, "predict_one")
+        features = predict.locator("tr[data-param-name=features] textarea")
+        answer = json.loads(execute(predict).inner_text())
+        assert answer["prediction"] == pytest.approx(expected(json.loads(features.input_value())))
+
+        predict.get_by_role("button", name="Clear").click()
+        features.fill('{"area": 55, "rooms": 4}')
+        page.wait_for_timeout(400)  # Swagger UI takes in an edit after a pause of 350 ms
+        answer = json.loads(execute(predict).inner_text())
+        assert answer["prediction"] == pytest.approx(expected({"area": 55, "rooms": 4}))
