@@ -49,6 +49,6 @@ Wait = Annotated[
         ge=0,
         le=86_400,
         description="Seconds to wait for the job's end.",
-        openapi_examples={"wait": {"value": 30}},
+        json_schema_extra={"example": 30},  # Swagger UI fills in this, not `openapi_examples`
     ),
 ]

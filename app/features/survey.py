@@ -87,9 +87,8 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
         fills_blanks=options.missing != "error",
         array_width=selection.array_width,
     )
-    _check_terms(
-        encoding, None if penalised else target.rows - target.missing - options.fit_intercept
-    )
+    room = target.rows - target.missing - options.fit_intercept
+    _check_terms(encoding, None if penalised else room)
     return encoding, notes
 
 

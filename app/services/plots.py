@@ -78,8 +78,6 @@ class Sample:
 def sample_of(catalog: Catalog, reference: str) -> Sample:
     fitted = catalog.find(reference)
     arrays = unpack(get_part(catalog.backend, fitted.model.id, "sample"))
-    if not len(arrays["actual"]):
-        raise nothing_to_plot("So few rows were usable that the sample for plots holds none.")
     return Sample(fitted, arrays["actual"], arrays["fitted"], arrays["first"])
 
 

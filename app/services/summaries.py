@@ -62,7 +62,7 @@ def summarise(backend: Backend, contents: Contents, options: TrainOptions, job: 
     reader = Reader(selection, encoding)
 
     def read(basis: Basis, start: float, end: float) -> tuple[Folds, list[Observations]]:
-        share = SAMPLE_ROWS / contents.rows
+        share = SAMPLE_ROWS / survey[options.target, None].rows
         work = partial(_sum_piece, reader, basis, options.cv_folds, options.seed, share)
         sums, sample = run_pass(backend.settings, work, pieces, _merge, job.stage(start, end))
         return Folds(sums, basis), sample

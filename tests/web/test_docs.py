@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 from playwright.sync_api import expect
@@ -17,15 +16,14 @@ def try_out(page, operation):
 def execute(block):
     block.get_by_role("button", name="Execute").click()
     answer = block.locator(".live-responses-table tbody")
-    expect(answer.locator(".response-col_status")).to_have_text(re.compile("20[02]"))
+    expect(answer.locator(".response-col_status")).to_have_text("200")
     return answer.locator(".highlight-code code")
 
 
 def test_the_examples_work_as_filled_in_on_an_empty_database(tmp_path, page):
     with Server(tmp_path) as server:
         page.goto(f"{server.url}/docs")
-        job = json.loads(execute(try_out(page, "train")).inner_text())
-        model = server.get(f"/models/{job['id']}", wait=60)
+        model = json.loads(execute(try_out(page, "train")).inner_text())
         assert (model["name"], model["status"]) == ("example", "ready")
 
         def expected(row):
