@@ -68,7 +68,7 @@ class Worker:
         return not self._stopping
 
     def _see_through(self, job: Job, record: Record, run: Run) -> None:
-        began, about = time.monotonic(), _about(job)
+        began, about = job.began, _about(job)
         log.info("job started", **about, attempt=record.attempt)
         future = Future[Ending | None]()
         future.add_done_callback(self._bell.put)

@@ -83,22 +83,30 @@ def _completed(document: Json) -> Json:
         schemas |= {**schema.pop("$defs", {}), body.__name__: schema}
     for stock in ("HTTPValidationError", "ValidationError"):
         schemas.pop(stock, None)
-    problem = {"schema": {"$ref": _SCHEMAS + "ProblemDetails"}, "example": examples.PROBLEM}
     for path, operations in document["paths"].items():
-        content = (
-            {"application/json": _V2_ERROR} if path.startswith("/v2") else {MEDIA_TYPE: problem}
-        )
         for operation in operations.values():
             operation["responses"].pop("422", None)
             operation["responses"] |= {
-                "4XX": {"description": "Refused, with the cause.", "content": content},
-                "503": {"description": "The database or storage is away.", "content": content},
+                "4XX": _error(path, "Refused, with the cause.", examples.PROBLEM),
+                "503": _error(path, "The database or storage is away.", _AWAY),
             }
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"key": []}, {}]
     return document
 
 
+def _error(path: str, description: str, example: Json) -> Json:
+    problem = {"schema": {"$ref": _SCHEMAS + "ProblemDetails"}, "example": example}
+    content = {"application/json": _V2_ERROR} if path.startswith("/v2") else {MEDIA_TYPE: problem}
+    return {"description": description, "content": content}
+
+
+_AWAY = {
+    "title": "Service Unavailable",
+    "status": 503,
+    "code": "database_unavailable",
+    "detail": "The database is away or cannot be written to. Try again shortly.",
+}
 _V2_ERROR = {
     "schema": {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 }

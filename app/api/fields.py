@@ -1,8 +1,9 @@
 """Options that arrive as text, in a query or a form."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -10,10 +11,13 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
 from app.api.problems import invalid
-from app.errors import Invalid, quoted
+from app.errors import Invalid, TooLarge, quoted
 from app.tabular import parse_json
 
 Options = TypeVar("Options", bound=BaseModel)
+
+# Pydantic keeps a finding for every faulty value, so 10 MB of them would take gigabytes.
+OPTION_VALUES = 200_000
 
 
 def parse_query(query: bytes) -> dict[str, str]:
@@ -40,6 +44,9 @@ async def refuse_repeats(request: Request) -> None:
 
 
 def validated(schema: type[Options], values: object) -> Options:
+    for place in islice(_option_values(values, ()), OPTION_VALUES, None):
+        detail = f"Options may hold {OPTION_VALUES:,} values, which {quoted(*place[:1])} passes."
+        raise TooLarge("too_large", f"{detail} Rows go in data, or as lists in X.")
     try:
         return schema.model_validate(values)
     except ValidationError as error:
@@ -59,6 +66,20 @@ def take_options(schema: type[Options], fields: dict[str, str]) -> Options:
 def refuse_rest(fields: Iterable[str]) -> None:
     if unknown := list(fields):
         raise Invalid("invalid_request", f"There is no option {quoted(*unknown)} here. See /docs.")
+
+
+def _option_values(value: object, place: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """The place of every value that is not a row or a cell, which the table reader checks."""
+    yield place
+    if place in (("data",), ("y",), ("inputs", "data")):
+        return
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _option_values(inner, (*place, name))
+    elif isinstance(value, list):
+        for inner in value:
+            if not (place == ("X",) and isinstance(inner, list)):
+                yield from _option_values(inner, place)
 
 
 def _decoded(name: str, text: str, shapes: set[str]) -> object:

@@ -66,7 +66,10 @@ def cancel_import(backend: Backend, dataset_id: str) -> Dataset:
         record = find_dataset(connection, dataset_id, lock=True)
         if not queue.cancel(connection, queue.IMPORT, record.id) and record.status != "cancelled":
             raise Conflict("already_ended", f"The dataset is {record.status}: nothing to cancel.")
-        return dataset_of(find_dataset(connection, dataset_id))
+        cancelled = find_dataset(connection, dataset_id)
+    with suppress(Unavailable):  # its worker may be dead, and would then never clear up
+        backend.storage.clear(folder_of(dataset_id))
+    return dataset_of(cancelled)
 
 
 def delete_dataset(backend: Backend, dataset_id: str) -> None:

@@ -1,5 +1,6 @@
 """What all background jobs share: room in the queue, a way to report, and an ending."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,6 +29,16 @@ class Job:
     progress: float = 0
     stopped: bool = False
     parts_so_far: Callable[[], dict[str, bytes]] | None = None
+    began: float = field(default_factory=time.monotonic)
+    next_showing: float = 0
+
+    def parts_to_show(self) -> dict[str, bytes]:
+        """The history so far, ever less often: it can be megabytes, and a job can last hours."""
+        so_far, now = self.parts_so_far, time.monotonic()
+        if so_far is None or now < self.next_showing:
+            return {}
+        self.next_showing = now + min((now - self.began) / 20, 5)
+        return so_far()
 
     def stage(self, start: float, end: float) -> Report:
         """A way to report on the stretch of the job from `start` to `end`."""

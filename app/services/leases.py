@@ -18,8 +18,7 @@ def claim(backend: Backend, kind: queue.Kind) -> Record | None:
 
 def renew(backend: Backend, job: Job) -> bool:
     """Keep the lease and show the progress. False if the job is no longer this worker's."""
-    so_far, seconds = job.parts_so_far, backend.settings.lease_seconds * HELD_SHARE
-    parts = so_far() if so_far else None
+    seconds, parts = backend.settings.lease_seconds * HELD_SHARE, job.parts_to_show()
     with backend.database.write() as connection:
         held = queue.renew(connection, job.lease, seconds, job.progress)
         if held and parts:

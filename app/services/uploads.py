@@ -20,6 +20,7 @@ from app.store.database import clock
 from app.store.pieces import write_piece
 from app.store.tables import datasets
 from app.tabular import Keep, Table, read_file, read_json
+from app.tabular.refusals import check_width
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ def inline_rows(source: Source, names: list[str] | None = None) -> object:
             raise Invalid("bad_arrays", "y goes with X. With data, name the column in target.")
         return source.data
     width = len(source.X[0]) if source.X else len(names or [])
+    check_width(width)
     for number, row in enumerate(source.X, 1):
         if len(row) != width:
             raise Invalid("bad_arrays", f"Row {number} of X has {len(row)} values, not {width}.")
