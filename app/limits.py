@@ -3,6 +3,7 @@
 MIB = 1024 * 1024
 
 JSON_BYTES = 128 * MIB  # JSON is parsed whole, and takes about ten times its size in memory
+JSON_CONTAINERS = 4_000_000  # lists and objects, which cost far more to make than their bytes
 JSON_DEPTH = 16
 WORKBOOK_BYTES = 1024 * MIB  # expanded; a sheet is read whole
 COLUMNS = 10_000

@@ -55,7 +55,8 @@ def plain_cells(encoding: Encoding, record: Mapping[str, str]) -> Cells | None:
 def numbers_in(column: pl.Series) -> Floats:
     if column.dtype == pl.Float64:
         return column.to_numpy()
-    return column.alias("date").cast(pl.Int64).to_numpy() / MICROSECONDS_A_DAY
+    days: Floats = column.alias("date").cast(pl.Int64).to_numpy() / MICROSECONDS_A_DAY
+    return days
 
 
 def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:

@@ -87,7 +87,8 @@ def nested_cell(name: str, number: int, unit: str = "record") -> Invalid:
 
 
 def _parse(body: bytes, first_line: int) -> object:
-    _check_size(len(body))
+    brackets = count(body, "[") + count(body, "{")
+    _check_size(len(body), brackets)
     try:
         data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:
@@ -97,7 +98,7 @@ def _parse(body: bytes, first_line: int) -> object:
             f"The JSON is not valid in line {first_line + error.lineno - 1}, near {quoted(near)}: "
             f"{error.msg}. Numbers must be finite; write null for a blank.",
         ) from None
-    _check_depth(data, count(body, "[") + count(body, "{"))
+    _check_depth(data, brackets)
     return data
 
 
@@ -115,11 +116,12 @@ def _check_depth(data: object, brackets: int) -> None:
     )
 
 
-def _check_size(size: int) -> None:
-    if size > limits.JSON_BYTES:
+def _check_size(size: int, brackets: int = 0) -> None:
+    if size > limits.JSON_BYTES or brackets > limits.JSON_CONTAINERS:
         raise TooLarge(
             "json_too_large",
-            f"The JSON is larger than {limits.JSON_BYTES:,} bytes. "
+            f"The JSON has more than {limits.JSON_BYTES:,} bytes or {limits.JSON_CONTAINERS:,} "
+            "lists and objects. "
             "Send a table of this size as a CSV, Parquet or JSON Lines file.",
         )
 

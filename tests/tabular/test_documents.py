@@ -86,3 +86,8 @@ def test_size_is_limited(monkeypatch, refusal):
     with pytest.raises(TooLarge):
         parse_json(RECORDS.encode())
     assert refusal(RECORDS).code == "json_too_large"
+
+
+def test_millions_of_empty_lists_are_refused_before_they_are_made():
+    with pytest.raises(TooLarge, match="lists and objects"):
+        parse_json(b"[" + b"[]," * limits.JSON_CONTAINERS + b"not even JSON")
