@@ -34,6 +34,7 @@ class S3(Peer):
             *("-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32"),
             *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
             *(f"-{name}={port}" for name, port in ports.items()),
+            WEED_MASTER_VOLUME_GROWTH_COPY_1=1,  # making more volumes stalls writes for 15 s
         )
         credentials = [{"accessKey": KEY, "secretKey": SECRET}]
         user = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write"]}

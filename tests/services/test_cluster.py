@@ -69,7 +69,7 @@ def table():
 @pytest.fixture(scope="module")
 def dataset(server, s3, table):
     for number, part in enumerate(table.iter_slices(ROWS)):
-        s3.put(f"in/table/{number:02}.csv", part.write_csv().encode())
+        s3.put(f"in/table/{number:03}.csv", part.write_csv().encode())
     imported = server.post("/datasets", {"path": "table/"}, wait=100)
     assert imported["rows"] == table.height, imported
     return imported["id"]
@@ -133,6 +133,16 @@ def test_killing_a_worker_mid_pass_changes_nothing(server, cluster, dataset, loc
         model = server.ended(model)
     assert_allclose(estimates(model), estimates(local), rtol=1e-10)
     assert not server.logged("job will retry", model_id=model["id"])
+
+
+def test_killing_a_worker_mid_import_loses_and_repeats_no_row(server, cluster, s3, dataset, table):
+    again = server.post("/datasets", {"path": "table/"})
+    url, folder = f"/datasets/{again['id']}", f"data/datasets/{again['id']}"
+    eventually(lambda: len(s3.keys(folder)) > 10)
+    with cluster.without("first"):
+        assert server.get(url, wait=100)["status"] == "ready"
+    assert server.get(f"{url}/rows", limit=10_000)["rows"] == table.to_dicts()
+    eventually(lambda: len(s3.keys(folder)) == FILES)
 
 
 def test_progress_shows_and_a_cancel_empties_the_cluster(server, cluster, s3, dataset):

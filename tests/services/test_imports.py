@@ -257,3 +257,12 @@ def test_a_killed_worker_is_replaced_and_its_files_are_removed(tmp_path):
         with Process(tmp_path, "worker", **settings):
             assert api.get(f"/datasets/{dataset['id']}", wait=100)["rows"] == 20 * 400_000
             eventually(lambda: len(site.stored(dataset)) == 20)
+
+
+def test_a_cancel_clears_up_after_a_worker_that_never_returns(tmp_path):
+    with Server(tmp_path, "--workers", 0, import_url=tmp_path / "in") as api:
+        site = Site(api, None)
+        with Process(tmp_path, "worker", import_url=tmp_path / "in"):
+            dataset = site.under_way()
+        assert api.post(f"/datasets/{dataset['id']}/cancel")["status"] == "cancelled"
+        assert not site.stored(dataset)
