@@ -1,4 +1,4 @@
-"""SeaweedFS as an S3 server on loopback."""
+"""SeaweedFS as an S3 server on loopback. While it warms up, one early write takes 13 s."""
 
 import json
 import shutil
@@ -34,7 +34,6 @@ class S3(Peer):
             *("-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32"),
             *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
             *(f"-{name}={port}" for name, port in ports.items()),
-            WEED_MASTER_VOLUME_GROWTH_COPY_1=1,  # making more volumes stalls writes for 15 s
         )
         credentials = [{"accessKey": KEY, "secretKey": SECRET}]
         user = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write"]}
