@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, growth, serving, training, wide
+from bench import accuracy, growth, pieces, serving, training, wide
 from bench.measure import WORK
 
-PARTS = {part.__name__[6:]: part for part in (training, serving, growth, accuracy, wide)}
+PARTS = {part.__name__[6:]: part for part in (training, serving, growth, accuracy, wide, pieces)}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")

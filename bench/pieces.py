@@ -2,11 +2,9 @@
 
 import io
 import pickle
-import tempfile
 import time
 from functools import partial
 from operator import add
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -108,8 +106,3 @@ def run(folder):
         pieces = BILLION / rows
         work = (f"{pieces * each / 60:,.1f} core-min" for each in (importing, summing + merging))
         row(name, f"{pieces:,.0f}", size(pieces * stored), *work, f"{pieces * scheduler:,.0f} s")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        run(Path(temporary))

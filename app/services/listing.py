@@ -9,6 +9,7 @@ from app.store.storage import Storage
 
 _TABLE = re.compile(r"\.(parquet|pq|(csv|tsv)(\.gz)?)$", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)[._]")  # such as the _SUCCESS and _temporary of Spark
+_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|metadata/[^/]*\.metadata\.json$)")
 _NOT_A_NAME = re.compile(r"\.{0,2}|.*[\\\x00-\x1f\x7f\ud800-\udfff].*", re.DOTALL)
 
 
@@ -27,6 +28,11 @@ def list_files(settings: Settings, path: str) -> Listing:
         raise Invalid("bad_path", f"{quoted(path)} must be a plain path inside the import folder.")
     _refuse_links_out(source, [prefix])
     sizes = source.sizes(prefix)
+    if any(map(_TABLE_LOG.search, sizes)):
+        detail = (
+            f"{quoted(path)} holds a Delta Lake or Iceberg table, whose files include old rows."
+        )
+        raise Invalid("versioned_table", f"{detail} Export it as plain Parquet first.")
     if not sizes and _TABLE.search(path) and source.exists(path):
         return Listing(source, [path], [])
     # On S3 a folder may show as an object of no bytes, even under a name like sales.parquet.

@@ -137,6 +137,12 @@ def test_empty_parts_and_other_files_are_left_out_with_a_note(site):
     assert all(name in notes(dataset)["files_skipped"]["message"] for name in others)
 
 
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
+def test_a_table_that_keeps_its_old_files_is_refused(local, log):
+    path = local.write({"data/a.csv": "x,y\n1,2\n", log: "{}"})
+    assert refused(local.ask(path), 422) == "versioned_table"
+
+
 def test_files_with_no_rows_at_all_fail(local):
     assert local.load({"a.csv": "x,y\n", "b.csv": "x,y\n"})["error"]["code"] == "no_rows"
 
