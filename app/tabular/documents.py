@@ -1,6 +1,7 @@
 """JSON: records, columns and JSON Lines."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
@@ -10,7 +11,7 @@ import orjson
 import polars as pl
 
 from app import limits
-from app.errors import Invalid, TooLarge, quoted
+from app.errors import Invalid, Problem, TooLarge, quoted
 from app.tabular.cells import from_values
 from app.tabular.decoding import Text, count
 from app.tabular.names import check_features, clean_name
@@ -20,6 +21,7 @@ from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
 Record = dict[str, object]
 
 _SHAPES = 'Send records, as in [{"x": 1, "y": 2}], or columns, as in {"x": [1], "y": [2]}.'
+_LINES_AT_ONCE = 200
 _CELL_BYTES = 80  # as Python objects in a record
 
 
@@ -154,11 +156,17 @@ def _is_record(line: bytes) -> bool:
 
 
 def _line_records(text: Text) -> Iterator[tuple[int, Record]]:
-    for number, line in _lines(text):
-        record = _parse(line, number)
-        if not isinstance(record, dict):
-            raise Invalid("not_a_table", f'Line {number} is not a record, such as {{"x": 1}}.')
-        yield number, record
+    lines = _lines(text)
+    while run := list(islice(lines, _LINES_AT_ONCE)):
+        records: Any = []
+        with suppress(Problem):  # one parse for many lines; if it fails, each line shows why
+            records = _parse(b"[%b]" % b",".join(line for _, line in run), first_line=1)
+        if len(records) != len(run):
+            records = [_parse(line, number) for number, line in run]
+        for (number, _), record in zip(run, records, strict=True):
+            if not isinstance(record, dict):
+                raise Invalid("not_a_table", f'Line {number} is not a record, such as {{"x": 1}}.')
+            yield number, record
 
 
 def _record_source(
