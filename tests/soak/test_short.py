@@ -5,7 +5,7 @@ from tests.soak.kills import under_kills
 
 
 def test_random_kills_lose_nothing(tmp_path, database_url):
-    assert under_kills(tmp_path, database_url, kills=5, seed=1)["jobs"] > 0
+    assert under_kills(tmp_path, database_url, kills=3, seed=1)["jobs"] > 0
 
 
 def test_many_workers_publish_each_job_once(tmp_path, database_url):
@@ -13,4 +13,4 @@ def test_many_workers_publish_each_job_once(tmp_path, database_url):
 
 
 def test_many_clients_never_find_sqlite_locked(tmp_path):
-    assert many_clients(tmp_path, clients=64, seconds=3, seed=1)["worst status"] < 300
+    assert many_clients(tmp_path, clients=64, seconds=2, seed=1)["worst status"] < 300

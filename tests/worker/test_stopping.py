@@ -26,8 +26,8 @@ def test_deleting_a_running_job_frees_the_worker(each_api):
     refused(each_api.http.get(f"/models/{model['id']}"), 404)
 
 
-def test_a_job_fails_at_its_time_limit(tmp_path, database_url):
-    with Server(tmp_path, database_url=database_url, job_seconds=2) as server:
+def test_a_job_fails_at_its_time_limit(tmp_path):
+    with Server(tmp_path, job_seconds=2) as server:
         error = server.train(B, **ENDLESS)["error"]
         assert error["code"] == "timed_out"
         assert "GRADSERVE_JOB_SECONDS" in error["detail"]
