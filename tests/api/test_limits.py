@@ -84,6 +84,7 @@ FILES = {
     "a million columns": lambda: row("a" * 1_000_000) + row("1" * 1_000_000),
     "cell": lambda: b"x,y\n1,a\n2," + b"a" * (limits.CELL_CHARACTERS + 1) + b"\n",
     "wide X": lambda: b'{"X": [[%s1]]}' % (b"1," * 10_000_000),
+    "JSON lists": lambda: b'{"data": [%s[]]}' % (b"[]," * 40_000_000),
     "JSON cell": lambda: b'{"data": {"x": ["%s"]}}' % (b"a" * (limits.CELL_CHARACTERS + 1)),
     "JSON columns": lambda: b'{"data": [%s]}' % b",".join(b'{"%d": 1}' % i for i in range(200_000)),
 }
