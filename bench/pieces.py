@@ -1,4 +1,4 @@
-"""What one piece costs, and from that a billion rows. `python -m bench.pieces` runs this alone."""
+"""What one piece costs, and from that a billion rows."""
 
 import io
 import pickle
