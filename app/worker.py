@@ -140,7 +140,7 @@ def _attempt(backend: Backend, record: Record, job: Job, run: Run) -> Ending | N
         return _failure("out_of_memory", "The worker ran out of memory. Try fewer terms.")
     except BaseException:  # a panic in polars is no Exception
         log.exception("job crashed", **_about(job))
-        return _failure("internal_error", "Training met a fault in gradserve. Its log has more.")
+        return _failure("internal_error", "The job met a fault in gradserve. Its log has more.")
 
 
 def _patiently(run: Callable[[], Ending], job: Job) -> Ending:

@@ -4,6 +4,8 @@ import statistics
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.harness.server import ok
 
 WORK = Path(".bench").resolve()
@@ -22,12 +24,23 @@ def seconds(work):
     return time.perf_counter() - began
 
 
+def settle():
+    """Wait until the last side's afterwork, such as collecting garbage, is off the cores."""
+    for _ in range(40):
+        if psutil.cpu_percent(0.05) <= 10:
+            return
+
+
 def turn_about(*sides, rounds=5, warm=2, between=lambda: None):
     """Each side's median seconds. They take turns, so that a slow spell falls on all."""
     times = []
     for _ in range(warm + rounds):
         between()
-        times.append([seconds(side) for side in sides])
+        times.append([])
+        for side in sides:
+            if len(times) > 1 and sum(times[-2]) > 0.2:  # a pause would only chill brief work
+                settle()
+            times[-1].append(seconds(side))
     return [statistics.median(side) for side in zip(*times[warm:], strict=True)]
 
 

@@ -1,5 +1,6 @@
 """Receiving a request's body: JSON, a raw file, or a form with a file."""
 
+import asyncio
 import hashlib
 import io
 import re
@@ -48,11 +49,18 @@ class Body:
         ]
         return validated(schema, once_each(given))
 
-    def _json(self) -> dict[str, Any]:
-        """The request as an object. A bare list is taken as its `data`."""
+    def text(self) -> bytes:
+        """The whole of a JSON body."""
         if self.size > limits.JSON_BYTES:
             raise _too_large(limits.JSON_BYTES, "JSON; send a CSV or Parquet file")
-        document = parse_json(self.file.read()) if self.file else {}
+        if self.file is None:
+            return b"{}"
+        self.file.seek(0)
+        return self.file.read()
+
+    def _json(self) -> dict[str, Any]:
+        """The request as an object. A bare list is taken as its `data`."""
+        document = parse_json(self.text())
         if isinstance(document, list):
             return {"data": document}
         if not isinstance(document, dict):
@@ -95,13 +103,20 @@ async def received(
 async def _copy(request: Request, sink: Form | BinaryIO, limit: int, what: str) -> None:
     batch: list[bytes] = []
     size = written = 0
-    async for chunk in request.stream():
-        batch.append(chunk)
-        if (size := size + len(chunk)) > limit:
-            raise _too_large(limit, what)
-        if size - written > BATCH:
-            await to_thread.run_sync(sink.writelines, batch)
-            batch, written = [], size
+    writing: asyncio.Future[None] | None = None  # one batch is written while the next arrives
+    try:
+        async for chunk in request.stream():
+            batch.append(chunk)
+            if (size := size + len(chunk)) > limit:
+                raise _too_large(limit, what)
+            if size - written > BATCH:
+                if writing:
+                    await writing
+                writing = asyncio.get_running_loop().run_in_executor(None, sink.writelines, batch)
+                batch, written = [], size
+    finally:
+        if writing:
+            await writing
     sink.writelines(batch)
 
 

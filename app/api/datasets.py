@@ -14,7 +14,7 @@ from app.api.rows import rows_of
 from app.errors import Invalid
 from app.schemas.base import Page
 from app.schemas.datasets import Dataset, ReadOptions, Rows
-from app.schemas.training import DatasetRequest, Source
+from app.schemas.training import DatasetRequest
 from app.services import datasets
 from app.services.imports import submit_import
 from app.services.uploads import Upload
@@ -51,8 +51,7 @@ def _create(app: Context, body: Body) -> Dataset:
         if asked.data or asked.X or (body.file and not body.is_json):
             raise Invalid("no_data", "Send either a path or rows, not both.")
         return submit_import(app.backend, asked.path, asked.name, options, body.retry)
-    source = Source.model_construct(data=asked.data, X=asked.X, y=asked.y)
-    upload = rows_of(body, source, name=asked.name)
+    upload = rows_of(body, asked.source(), name=asked.name)
     refuse_rest(body.fields)
     assert isinstance(upload, Upload)  # this request has no dataset_id
     return datasets.create_dataset(app.backend, upload, body.retry)

@@ -81,10 +81,9 @@ async def predict_many(reference: Reference, request: Request, app: App) -> Resp
 def _predict_many(app: Context, reference: str, body: Body) -> Response:
     predictor = Predictor.of(app.catalog, reference, take_options(PredictOptions, body.fields))
     if body.is_json or body.file is None:
-        asked = body.request(Inline)
         refuse_rest(body.fields)
-        source = Source.model_construct(data=asked.data, X=asked.X)
-        return Response(to_json(predict_rows(predictor, source)), media_type="application/json")
+        answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source())
+        return Response(to_json(answer), media_type="application/json")
     options = take_options(ReadOptions, body.fields)
     refuse_rest(body.fields)
     with disk_errors(), ExitStack() as stack:

@@ -1,7 +1,5 @@
 """A piece's cells as arrays: quantities as numbers, categories as level codes."""
 
-from collections.abc import Mapping
-from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -33,25 +31,6 @@ def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
     return Cells(numbers.T, codes.T)
 
 
-def plain_cells(encoding: Encoding, record: Mapping[str, str]) -> Cells | None:
-    """One record's cells if each is a bare number or a known label, which needs no reader."""
-    layout = encoding.layout
-    try:
-        texts = [record[quantity.column] for quantity in layout.quantities]
-        numbers = list(map(float, texts))
-        codes = [
-            known[record[category.column]]
-            for category, known in zip(layout.categories, layout.codes, strict=True)
-        ]
-    except (KeyError, ValueError):
-        return None
-    # Python's float also takes 1_0, nan and the digits of any script.
-    bare = (joined := "".join(texts)).isascii() and "_" not in joined and isfinite(sum(numbers))
-    if not bare or "date" in encoding.types.values():
-        return None
-    return Cells(np.array([numbers]), np.array([codes], dtype=np.intp))
-
-
 def numbers_in(column: pl.Series) -> Floats:
     if column.dtype == pl.Float64:
         return column.to_numpy()
@@ -75,9 +54,11 @@ def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
 def _codes_in(piece: pl.DataFrame, category: Category, known: dict[str | None, int]) -> Indices:
     labels = labels_in(piece.get_column(category.column), category.part)
     spellings = [label for label in known if label is not None]
-    places = labels.cast(pl.Enum(spellings), strict=False).to_physical().cast(pl.Int64)
+    places = labels.cast(pl.Enum(spellings), strict=False).to_physical()
     lookup = np.array([*(known[label] for label in spellings), UNSEEN])
-    codes: Indices = lookup[places.fill_null(-1).to_numpy()]
-    if labels.null_count():
+    if places.has_nulls():
+        places = places.cast(pl.Int64).fill_null(-1)
+    codes: Indices = lookup[places.to_numpy()]
+    if labels.has_nulls():
         codes[labels.is_null().to_numpy()] = known.get(None, BLANK)
     return codes

@@ -79,15 +79,15 @@ class Coordinates:
 
     def length(self, change: Floats) -> float:
         """The size of a change of θ, on a scale that no choice of units can alter."""
-        measured = self._gauge @ change
-        return float(measured @ measured) ** 0.5  # type: ignore[no-any-return]
+        measured = self._gauge.dot(change)
+        return float(measured.dot(measured)) ** 0.5  # type: ignore[no-any-return]
 
     @cached_property
     def _gauge(self) -> Floats:
         """Standardised slopes count against y's spread, and the level against y's size."""
         *spreads, spread = self.objective.spreads
         size = max(spread, abs(self.objective.means[-1])) or 1
-        gauge = np.zeros_like(self.matrix)
+        gauge = np.zeros(self.matrix.shape)
         gauge[0] = self.matrix[0] / size
         to_slopes = (
             self.objective.inverse if self.scaling == "whiten" else np.diag(1 / self._scales)

@@ -31,7 +31,7 @@ def independent(factor: Floats, noise: Floats) -> Independent:
         done = len(kept)
         # What the kept terms leave of this column lies in the rows that none of them has taken.
         left = work[done : column + 1, column]
-        pivot = float(np.linalg.norm(left))
+        pivot = float(left.dot(left)) ** 0.5
         if pivot <= 1e-4 * spreads[column] + 1e4 * noise[column]:
             recipe = abs(solve_triangular(work[:done, :done], work[:done, column]))
             rounding = noise[column] + recipe @ noise[kept]

@@ -86,16 +86,17 @@ def _cost_and_gradient(
 ) -> Callable[[Floats], tuple[float, Floats, float]]:
     """θ ↦ the cost, its smooth part's gradient, and the steepness of the whole."""
     matrix, goal, floor = coordinates.matrix, coordinates.goal, coordinates.floor
+    whitened = coordinates.scaling == "whiten"  # then A is I
     l1 = coordinates.l1_weights if coordinates.objective.penalty.l1 else None
 
     def evaluate(position: Floats) -> tuple[float, Floats, float]:
-        errors = matrix @ position - goal
-        slope = gradient = errors @ matrix
-        cost = floor + float(errors @ errors) / 2
+        errors = (position if whitened else matrix.dot(position)) - goal
+        slope = gradient = errors if whitened else errors.dot(matrix)
+        cost = floor + float(errors.dot(errors)) / 2
         if l1 is not None:
             cost += float(l1 @ abs(position))
             slope = np.where(position, gradient + l1 * np.sign(position), _shrink(gradient, l1))
-        return cost, gradient, float(slope @ slope) ** 0.5
+        return cost, gradient, float(slope.dot(slope)) ** 0.5
 
     return evaluate
 

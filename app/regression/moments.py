@@ -135,8 +135,9 @@ def _columns(rows: Observations, basis: Basis) -> tuple[csr_array[np.float64] | 
 
 
 def _products(sparse: csr_array[np.float64] | None, dense: Floats, logs: Floats) -> Moments:
-    among = None if sparse is None else csr_array(sparse.T @ sparse)
-    mixed = np.empty((0, len(dense))) if sparse is None else np.asarray(sparse.T @ dense.T)
+    among, mixed = None, np.empty((0, len(dense)))
+    if sparse is not None:
+        among, mixed = sparse.T.tocsr() @ sparse, np.asarray(sparse.T @ dense.T)
     return Moments(len(logs), float(logs.sum()), among, mixed, dense @ dense.T)
 
 

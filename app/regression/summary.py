@@ -10,8 +10,8 @@ from app.regression.moments import Basis, Moments
 
 # With ‖G⁻¹‖ below this, for products G scaled to a unit diagonal, one pass keeps ten digits.
 SAFE_INVERSE_NORM = 1e6
-# Under this many multiplications a second pass is too cheap to do without.
-SMALL_WORK = 2_000_000
+# Under this many multiplications a second pass is cheap, so one must keep fourteen.
+SMALL_WORK, EXACT_INVERSE_NORM = 2_000_000, 100
 
 # How much of a column's size may be rounding. Spreadsheets save 15 digits, so a column that was
 # computed from others differs from them by 5e-15. Indicators are known only through products.
@@ -38,15 +38,15 @@ class Summary:
 
 def quick_summary(total: Moments, basis: Basis) -> Summary | None:
     """The summary from a first pass, or None unless the products prove that they suffice."""
-    if total.rows * len(basis.columns) ** 2 < SMALL_WORK:
-        return None
+    small = total.rows * len(basis.columns) ** 2 < SMALL_WORK
+    limit = EXACT_INVERSE_NORM if small else SAFE_INVERSE_NORM
     gram, size = _equilibrated(total.gram()[np.ix_(basis.columns, basis.columns)])
     try:
         upper = np.linalg.cholesky(gram, upper=True)
     except np.linalg.LinAlgError:
         return None
     reciprocal, _ = lapack.dpocon(upper, 1.0)
-    return _summary(upper * size, total, basis) if reciprocal * SAFE_INVERSE_NORM > 1 else None
+    return _summary(upper * size, total, basis) if reciprocal * limit > 1 else None
 
 
 def refined_summary(total: Moments, basis: Basis) -> Summary:

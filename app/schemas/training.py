@@ -96,6 +96,9 @@ class Inline(Input):
     data: SkipValidation[Data] | None = Field(None, description="Records, or columns by name.")
     X: list[list[Any]] | None = Field(None, description="Rows of features, with no names.")
 
+    def source(self) -> "Source":
+        return Source.model_construct(data=self.data, X=self.X, y=getattr(self, "y", None))
+
 
 class Source(Inline):
     """Rows sent in the request, or stored before."""

@@ -1,6 +1,7 @@
 """What `serve`, `worker` and `migrate` run."""
 
 import atexit
+import gc
 import os
 import signal
 import socket
@@ -91,6 +92,7 @@ def work(parent: int | None) -> None:
         os.nice(max(BACKGROUND - os.nice(0), 0))
     from app.worker import Worker
 
+    gc.freeze()
     if Worker(prepare(migrating=not parent), parent).run():
         structlog.get_logger().info("worker restarts, to end a stopped job's computation")
         os.execv(sys.executable, sys.orig_argv)
@@ -125,5 +127,6 @@ def _run_api(listener: socket.socket, on_signal: Callable[[], None]) -> None:
         timeout_keep_alive=KEEP_ALIVE,
         timeout_graceful_shutdown=GRACE,
     )
+    gc.freeze()  # or each full collection walks every imported module, and stalls all requests
     with threadpool_limits(1):
         Server(config).run([listener])

@@ -29,9 +29,7 @@ def list_files(settings: Settings, path: str) -> Listing:
     _refuse_links_out(source, [prefix])
     sizes = source.sizes(prefix)
     if any(map(_TABLE_LOG.search, sizes)):
-        detail = (
-            f"{quoted(path)} is a Delta Lake or Iceberg table, whose files include old rows."
-        )
+        detail = f"{quoted(path)} is a Delta Lake or Iceberg table, whose files include old rows."
         raise Invalid("versioned_table", f"{detail} Export it as plain Parquet first.")
     if not sizes and _TABLE.search(path) and source.exists(path):
         return Listing(source, [path], [])

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from app.errors import Invalid, quoted
-from app.features.cells import Cells, cells_of, plain_cells
+from app.features.cells import Cells, cells_of
+from app.features.plain import json_cells, query_cells
 from app.features.terms import design_of, outcomes_of
 from app.regression.design import Design, Floats, chunks
 from app.schemas.base import Note
@@ -114,7 +115,7 @@ class Predictor:
 def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str, Any]:
     """One row of text values. The answer has the shape of `schemas.Prediction`."""
     encoding = predictor.fitted.encoding
-    if cells := plain_cells(encoding, record):
+    if cells := query_cells(encoding, record):
         scores = predictor.score(cells)
     else:
         scores = predictor.score_piece(typed_json([record], encoding.types))
@@ -130,10 +131,15 @@ def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str,
     return answer
 
 
-def predict_rows(predictor: Predictor, source: Source) -> dict[str, Any]:
-    """Records, columns or `X`. The answer has the shape of `schemas.Predictions`."""
+def predict_rows(predictor: Predictor, body: bytes, parse: Callable[[], Source]) -> dict[str, Any]:
+    """A JSON body of records, columns or `X`. The answer has the shape of `schemas.Predictions`."""
     fitted = predictor.fitted
-    scores = predictor.score_piece(typed_json(rows_for(fitted, source), fitted.encoding.types))
+    if cells := json_cells(fitted.encoding, body):
+        scores = predictor.score(cells)
+    else:
+        source = parse()
+        rows = inline_rows(source, array_names(fitted, len(source.X[0])) if source.X else None)
+        scores = predictor.score_piece(typed_json(rows, fitted.encoding.types))
     answer = {
         "predictions": scores.predictions,
         **_about(predictor, predictor.notes(scores.findings)),
@@ -145,11 +151,6 @@ def predict_rows(predictor: Predictor, source: Source) -> dict[str, Any]:
         contributions = [dict(zip(parts, row, strict=True)) for row in table]
         answer |= {"baseline": scores.baseline, "contributions": contributions}
     return answer
-
-
-def rows_for(fitted: Fitted, source: Source) -> object:
-    """A request's rows, with the columns of a bare `X` named."""
-    return inline_rows(source, array_names(fitted, len(source.X[0])) if source.X else None)
 
 
 def array_names(fitted: Fitted, width: int) -> list[str]:

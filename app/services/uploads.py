@@ -16,7 +16,6 @@ from app.schemas.training import Source
 from app.services.backend import Backend, repeating
 from app.services.contents import Contents, folder_of
 from app.store import queue, records
-from app.store.database import clock
 from app.store.pieces import write_piece
 from app.store.tables import datasets
 from app.tabular import Keep, Table, read_file, read_json
@@ -58,8 +57,7 @@ def receive(backend: Backend, upload: Upload) -> Iterator[Received]:
     with backend.database.write() as connection:
         options = {"name": upload.name}
         row = records.insert(connection, datasets, status=queue.UPLOAD.running, options=options)
-        records.update(connection, datasets, row.id, lease_until=clock(connection) + seconds)
-    lease = queue.Lease(queue.UPLOAD, row.id, row.attempt)
+        queue.renew(connection, lease := queue.Lease(queue.UPLOAD, row.id, row.attempt), seconds)
 
     def key(number: int) -> str:
         return f"{folder_of(row.id)}/{number}.parquet"

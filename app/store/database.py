@@ -93,9 +93,9 @@ class Database:
         connection.commit()
 
 
-def clock(connection: sa.Connection) -> sa.ColumnElement[float]:
+def clock(dialect: str) -> sa.ColumnElement[float]:
     """Seconds since 1970 by the database's clock, the one clock that all machines share."""
-    if connection.dialect.name == "sqlite":
+    if dialect == "sqlite":
         return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
     return sa.literal_column("extract(epoch FROM clock_timestamp())::float8", sa.Double)
 

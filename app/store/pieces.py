@@ -36,6 +36,7 @@ class Piece:
     stored: Sequence[str]
 
     def read(self) -> pl.DataFrame:
-        piece = pl.read_parquet(self.storage.get(self.key), columns=list(self.stored))
+        with self.storage.reading(self.key) as source:
+            piece = pl.read_parquet(source, columns=list(self.stored), glob=False)
         piece.columns = list(self.names)
         return piece

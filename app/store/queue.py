@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.schemas.base import Failure
-from app.store.database import clock, upsert
+from app.store.database import clock
 from app.store.tables import datasets, models, tallies
 
 SECONDS_BUCKETS = (0.01, 0.1, 1, 10, 60, 600, 3600)
@@ -34,7 +35,12 @@ class Lease:
 
 def claim(connection: sa.Connection, kind: Kind, seconds: float) -> sa.Row[Any] | None:
     """Take the oldest job that is waiting, or whose worker has gone quiet."""
-    table, now = kind.table, clock(connection)
+    return connection.execute(_claiming(kind, connection.dialect.name, seconds)).first()
+
+
+@cache  # as for the other statements of every job: building one takes longer than running it
+def _claiming(kind: Kind, dialect: str, seconds: float) -> sa.Executable:
+    table, now = kind.table, clock(dialect)
     abandoned = (table.c.status == kind.running) & (table.c.lease_until < now)
 
     def oldest(condition: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
@@ -50,15 +56,18 @@ def claim(connection: sa.Connection, kind: Kind, seconds: float) -> sa.Row[Any] 
         crashes=table.c.crashes + sa.case((table.c.status == kind.running, 1), else_=0),
         lease_until=now + seconds,
     )
-    return connection.execute(taken.returning(table)).first()
+    return taken.returning(table)
 
 
 def renew(connection: sa.Connection, lease: Lease, seconds: float, progress: float = 0) -> bool:
-    return _if_held(connection, lease, lease_until=clock(connection) + seconds, progress=progress)
+    later = _held(lease.kind).values(lease_until=clock(connection.dialect.name) + seconds)
+    return _if_held(connection, lease, later, progress=progress)
 
 
 def hand_back(connection: sa.Connection, lease: Lease) -> bool:
-    return _if_held(connection, lease, status="queued", progress=0, lease_until=None)
+    return _if_held(
+        connection, lease, _held(lease.kind), status="queued", progress=0, lease_until=None
+    )
 
 
 def finish(
@@ -69,7 +78,8 @@ def finish(
         values |= {"status": "failed", "error": error.model_dump()}
     else:
         values |= {"status": "ready", "progress": 1}
-    if held := _if_held(connection, lease, lease_until=None, **values):
+    held = _if_held(connection, lease, _held(lease.kind), lease_until=None, **values)
+    if held and lease.kind is not UPLOAD:
         _tally(connection, lease.kind, error.code if error else "ready", seconds)
     return held
 
@@ -85,28 +95,42 @@ def unfinished(kind: Kind) -> sa.ColumnElement[bool]:
 
 
 def count(connection: sa.Connection, kind: Kind, status: str) -> int:
-    jobs = sa.select(sa.func.count()).where(kind.table.c.status == status)
-    return connection.execute(jobs).scalar_one()
+    jobs: int = connection.execute(_counting(kind, status)).scalar_one()
+    return jobs
+
+
+@cache
+def _counting(kind: Kind, status: str) -> sa.Executable:
+    return sa.select(sa.func.count()).where(kind.table.c.status == status)
 
 
 def tallied(connection: sa.Connection) -> list[sa.Row[Any]]:
     return list(connection.execute(tallies.select()))
 
 
-def _if_held(connection: sa.Connection, lease: Lease, **values: Any) -> bool:
-    table = lease.kind.table
-    held = table.update().where(
-        table.c.id == lease.id,
-        table.c.status == lease.kind.running,
-        table.c.attempt == lease.attempt,
+def _if_held(connection: sa.Connection, lease: Lease, update: sa.Update, **values: Any) -> bool:
+    holder = {"held_id": lease.id, "held_attempt": lease.attempt}
+    return bool(connection.execute(update, values | holder).rowcount)
+
+
+@cache
+def _held(kind: Kind) -> sa.Update:
+    table = kind.table
+    return table.update().where(
+        table.c.id == sa.bindparam("held_id"),
+        table.c.status == kind.running,
+        table.c.attempt == sa.bindparam("held_attempt"),
     )
-    return bool(connection.execute(held.values(values)).rowcount)
+
+
+_ONE_MORE = """
+    INSERT INTO tallies (kind, outcome, bucket, jobs, seconds)
+    VALUES (:kind, :outcome, :bucket, 1, :seconds)
+    ON CONFLICT (kind, outcome, bucket)
+    DO UPDATE SET jobs = tallies.jobs + 1, seconds = tallies.seconds + excluded.seconds
+"""
 
 
 def _tally(connection: sa.Connection, kind: Kind, outcome: str, seconds: float) -> None:
     key = {"kind": kind.name, "outcome": outcome, "bucket": bisect_left(SECONDS_BUCKETS, seconds)}
-    same = tallies.update().filter_by(**key)
-    one_more = {"jobs": tallies.c.jobs + 1, "seconds": tallies.c.seconds + seconds}
-    if not connection.execute(same.values(one_more)).rowcount:
-        first = upsert(connection, tallies).values(**key, jobs=1, seconds=seconds)
-        connection.execute(first.on_conflict_do_update(index_elements=list(key), set_=one_more))
+    connection.execute(sa.text(_ONE_MORE), {**key, "seconds": seconds})

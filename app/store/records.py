@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,7 +25,12 @@ def is_id(text: str) -> bool:
 
 def insert(connection: sa.Connection, table: sa.Table, **values: Any) -> Record:
     values |= {"id": f"{table.name[0]}_{secrets.token_hex(10)}", "created_at": time.time()}
-    return connection.execute(table.insert().returning(table), values).one()
+    return connection.execute(_inserting(table), values).one()
+
+
+@cache
+def _inserting(table: sa.Table) -> sa.Executable:
+    return table.insert().returning(table)
 
 
 def find(
@@ -32,9 +38,14 @@ def find(
 ) -> Record | None:
     if not is_id(record_id):
         return None
-    query = table.select().where(table.c.id == record_id)
-    found = connection.execute(query.with_for_update() if lock else query).first()
+    found = connection.execute(_by_id(table, lock), {"id": record_id}).first()
     return None if found is None or found.status in _HIDDEN else found
+
+
+@cache
+def _by_id(table: sa.Table, lock: bool) -> sa.Executable:
+    query = table.select().where(table.c.id == sa.bindparam("id"))
+    return query.with_for_update() if lock else query
 
 
 def find_by_key(connection: sa.Connection, table: sa.Table, key: str) -> Record | None:
@@ -68,7 +79,9 @@ def jobs_needing(connection: sa.Connection, dataset_id: str) -> list[str]:
 
 
 def discard_abandoned_uploads(connection: sa.Connection) -> None:
-    quiet = (datasets.c.status == UPLOAD.running) & (datasets.c.lease_until < clock(connection))
+    quiet = (datasets.c.status == UPLOAD.running) & (
+        datasets.c.lease_until < clock(connection.dialect.name)
+    )
     connection.execute(datasets.update().where(quiet).values(status="deleted"))
 
 

@@ -49,9 +49,11 @@ class Storage:
                 for path in (Path(key), *Path(key).parents):
                     _sync(self.folder / path)
 
-    def get(self, key: str) -> bytes:
+    @contextmanager
+    def reading(self, key: str) -> Iterator[Path | bytes]:
+        """An object's content; in a folder its path, which a reader can map without a copy."""
         with self._store() as store:
-            return obstore.get(store, key).bytes().to_bytes()
+            yield self.folder / key if self.folder else obstore.get(store, key).bytes().to_bytes()
 
     def download(self, key: str, file: BinaryIO) -> None:
         with self._store() as store:

@@ -68,6 +68,8 @@ def split(cells: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return cells
     if cells.dtype == pl.Struct:
         return cells.struct.field("text")
     if cells.dtype == DATETIME:

@@ -12,7 +12,6 @@ import polars as pl
 from app.errors import Invalid, quoted
 from app.tabular.cells import DATETIME
 from app.tabular.names import clean_name
-from app.tabular.parquet import parquet_to_arrow
 from app.tabular.refusals import (
     check_expanded_size,
     check_width,
@@ -21,6 +20,7 @@ from app.tabular.refusals import (
     too_large,
 )
 from app.tabular.source import Batch, Load, Request, Source, rows_per_piece
+from app.tabular.unpacking import Form, unpack
 
 _CELL_BYTES = 8
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -30,28 +30,24 @@ _PIECES_PER_READ = 4
 _DAMAGE = (OSError, ValueError, TypeError, OverflowError)
 
 
-def parquet_source(file: BinaryIO, request: Request) -> Source:
+def columnar_source(file: BinaryIO, form: Form, request: Request) -> Source:
     with tempfile.TemporaryFile() as arrow:  # polars keeps a descriptor of its own
         with refusing_damage(ValueError):
-            if not parquet_to_arrow(file, arrow, request.max_bytes):
+            if form == "arrow stream":
+                _check_end(file)
+            if not unpack(file, form, arrow, request.max_bytes):
                 raise too_large(request.max_bytes)
         arrow.seek(0)
-        return arrow_source(arrow, request)
+        with refusing_damage(*_DAMAGE):
+            return _source(pl.scan_ipc(arrow), request)
 
 
-def arrow_source(file: BinaryIO, request: Request) -> Source:
-    with refusing_damage(*_DAMAGE):
-        return _source(pl.scan_ipc(file), request)
-
-
-def arrow_stream_source(file: BinaryIO, request: Request) -> Source:
-    """The stream format has no index of its batches, so it is read whole."""
-    with refusing_damage(*_DAMAGE):
-        file.seek(-len(_END_OF_STREAM), os.SEEK_END)
-        if file.read() != _END_OF_STREAM:  # polars would give the batches before the cut
-            raise EOFError("the Arrow stream has no end marker")
-        file.seek(0)
-        return _source(pl.read_ipc_stream(file).lazy(), request)
+def _check_end(stream: BinaryIO) -> None:
+    """polars would give the batches before a cut."""
+    stream.seek(max(stream.seek(0, os.SEEK_END) - len(_END_OF_STREAM), 0))
+    if stream.read() != _END_OF_STREAM:
+        raise EOFError("the Arrow stream has no end marker")
+    stream.seek(0)
 
 
 def _source(table: pl.LazyFrame, request: Request) -> Source:

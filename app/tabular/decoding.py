@@ -2,35 +2,59 @@
 
 import codecs
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
 from charset_normalizer import from_bytes
 
 from app.errors import Invalid, Unsupported
+from app.schemas.base import Note
 from app.tabular.refusals import check_expanded_size
-from app.tabular.source import Request
 
 # From the strictest to the most forgiving: nearly any bytes are valid Windows-1252.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 256 * 1024
 
 
-@dataclass(frozen=True)
+@dataclass
 class Text:
     file: BinaryIO
-    encoding: str | None  # None for ASCII, which needs no decoding
+    encoding: str | None  # None for as long as only ASCII has been met
     max_bytes: int
+    notes: list[Note] = field(default_factory=list)
 
     def chunks(self, size: int) -> Iterator[bytes]:
         """The text from its start, without a byte-order mark. A chunk may end within a line."""
-        chunks = _raw_chunks(self.file, size, self.max_bytes)
-        return chunks if self.encoding is None else _recoded(chunks, self.encoding)
+        self.file.seek(0)
+        chunks = self._raw_chunks(size)
+        if self.encoding is None:
+            for chunk in chunks:
+                if not chunk.isascii():
+                    self.encoding = self._judge(chunk)
+                    chunks = chain([chunk], chunks)
+                    break
+                yield chunk
+        if self.encoding is not None:
+            yield from _recoded(chunks, self.encoding)
 
+    def _raw_chunks(self, size: int) -> Iterator[bytes]:
+        while chunk := self.file.read(size):
+            check_expanded_size(self.file.tell(), self.max_bytes)
+            yield chunk
 
-def open_text(file: BinaryIO, request: Request) -> Text:
-    return Text(file, request.options.encoding or _encoding(file, request), request.max_bytes)
+    def _judge(self, chunk: bytes) -> str:
+        """By the text around the first byte outside ASCII, however late that comes."""
+        resume = self.file.tell()
+        first = int((np.frombuffer(chunk, np.uint8) > 127).argmax())
+        self.file.seek(resume - len(chunk) + first)
+        sample = self.file.read(_SAMPLE_BYTES) + self.file.readline(_SAMPLE_BYTES)
+        self.file.seek(resume)
+        if (encoding := _encoding_of(sample)) == "cp1252":
+            message = "The file is not UTF-8, and was read as Windows-1252. If not, set `encoding`."
+            self.notes.append(Note(code="encoding", message=message))
+        return encoding
 
 
 def count(data: bytes, character: str) -> int:
@@ -50,13 +74,8 @@ def not_a_table() -> Unsupported:
     )
 
 
-def _encoding(file: BinaryIO, request: Request) -> str | None:
-    """Judged where the first byte outside ASCII is, however late that comes."""
-    chunks = _raw_chunks(file, _SAMPLE_BYTES, request.max_bytes)
-    sample = next((chunk for chunk in chunks if not chunk.isascii()), None)
-    if sample is None:
-        return None
-    sample += file.readline(_SAMPLE_BYTES)  # ends on a whole character, or half a UTF-16 newline
+def _encoding_of(sample: bytes) -> str:
+    """`sample` ends on a whole character, or on half a UTF-16 newline."""
     if b"\0" in sample[-4:]:
         sample = sample[: len(sample) // 2 * 2]
     # Tables are not prose: the library's measure of mess rejects or misranks one in ten.
@@ -66,13 +85,6 @@ def _encoding(file: BinaryIO, request: Request) -> str | None:
         if encoding in possible:
             return encoding
     raise not_a_table()
-
-
-def _raw_chunks(file: BinaryIO, size: int, max_bytes: int) -> Iterator[bytes]:
-    file.seek(0)
-    while chunk := file.read(size):
-        check_expanded_size(file.tell(), max_bytes)
-        yield chunk
 
 
 def _recoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

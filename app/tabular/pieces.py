@@ -4,7 +4,6 @@ The first batch suggests how to read each column, and the others are read that w
 while their cells are tallied. If the whole tally then says otherwise, the source is read again.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,15 +13,16 @@ from typing import Generic, TypeVar
 
 import polars as pl
 
+from app import limits
 from app.schemas.base import Note
 from app.schemas.datasets import ColumnType, ReadOptions
 from app.tabular.cells import filled_rows, to_frame
-from app.tabular.columns import check_cell_length, convert, describe_fault, quote_cell
+from app.tabular.columns import Converted, check_cell_length, convert, describe_fault, quote_cell
 from app.tabular.names import is_unnamed
 from app.tabular.readings import Reading, currencies, decide
 from app.tabular.refusals import refusing_damage
 from app.tabular.source import Batch, Load, Source
-from app.tabular.tallies import Tally, tally
+from app.tabular.tallies import TEXT, Tally, tally
 
 T = TypeVar("T")
 
@@ -38,6 +38,8 @@ class Job:
     wanted: list[ColumnType | None]
     options: ReadOptions
     scoring: bool  # only the wanted columns are read, and every row and cell is passed on
+    # By position, the labels that earlier batches showed to be tidy text and nothing else.
+    familiar: dict[int, set[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ def read_pieces(job: Job, consumer: Consumer[T]) -> Outcome:
         for position in plan.positions
         if plan.readings[position].fault or position in found.culprits
     }
-    return Outcome(plan, counts, problems, [*job.source.notes, *found.notes], found.empty_rows)
+    notes = [*job.source.late_notes, *job.source.notes, *found.notes]
+    return Outcome(plan, counts, problems, notes, found.empty_rows)
 
 
 def _plan(job: Job, counts: Sequence[Tally]) -> Plan:
@@ -123,7 +126,7 @@ def _read_once(job: Job, plan: Plan | None, consumer: Consumer[T]) -> tuple[Find
     whole, prepared = work(plan, *next(loads))
     consumer.accept(0, prepared)
     counts = [Tally(column) for column in whole.counts]
-    with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         tasks = (partial(work, whole.plan, number, load) for number, load in loads)
         for number, (found, prepared) in enumerate(_in_order(pool, tasks), start=1):
             consumer.accept(number, prepared)
@@ -146,8 +149,7 @@ def _read_batch(job: Job, plan: Plan | None, number: int, load: Load) -> tuple[F
     typed, culprits = {}, {}
     for position in plan.positions:
         cells, name = batch.columns[position], job.names[position]
-        converted = convert(cells, plan.readings[position], job.options)
-        check_cell_length([name], converted.values)
+        converted = _convert(job, batch, position, plan.readings[position])
         typed[name] = converted.values
         if converted.counts is not None:
             counts.setdefault(position, converted.counts)
@@ -167,6 +169,23 @@ def _read_batch(job: Job, plan: Plan | None, number: int, load: Load) -> tuple[F
     sound = not culprits and not any(plan.readings[position].fault for position in plan.positions)
     found = Findings(plan, all_counts, culprits, list(batch.notes), len(batch.lines) - frame.height)
     return found, Piece(number, batch.columns, frame, sound)
+
+
+def _convert(job: Job, batch: Batch, position: int, reading: Reading) -> Converted:
+    """A category repeats its labels, so most batches hold none that has not been examined."""
+    cells, familiar = batch.columns[position], job.familiar.setdefault(position, set())
+    is_text = reading.type == "category" and cells.dtype == pl.String
+    labels = cells.unique().drop_nulls() if is_text and len(familiar) <= limits.TERMS else None
+    if labels is not None and familiar.issuperset(labels.to_list()):
+        return Converted(cells, counts={TEXT: cells.count()})
+    converted = convert(cells, reading, job.options)
+    check_cell_length([job.names[position]], converted.values)
+    if labels is None or converted.values is not cells:
+        return converted
+    if tally(labels, None, job.options)[TEXT] < len(labels):
+        return converted
+    familiar.update(labels.to_list())
+    return Converted(cells, counts={TEXT: cells.count()})
 
 
 def _tally(job: Job, batch: Batch, position: int) -> Tally:

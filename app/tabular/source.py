@@ -52,6 +52,7 @@ class Source:
     unit: str  # what `Batch.lines` count: line, row or record
     decimal: str | None = None  # the mark that files of this kind mostly use
     notes: list[Note] = field(default_factory=list)
+    late_notes: list[Note] = field(default_factory=list)  # may grow while the source is read
     has_schema: bool = False  # a column has the same dtype in every batch
 
 

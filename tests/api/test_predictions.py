@@ -170,3 +170,14 @@ def test_a_large_file_has_one_row_out_for_each_row_in(api):
 def test_users_text_cannot_break_the_notes_header(api):
     _, header = scored(api, api.train(REGIONS), 'region\n"é\r\nSet-Cookie: a"\n'.encode())
     assert "é" in notes(header)["unseen_category"]["message"]
+
+
+@pytest.mark.parametrize("name", ["x", 'a "b"\\', "é"])
+@pytest.mark.parametrize("odd", [3, None, "3", True, [3], 10**400])
+def test_records_and_columns_get_the_same_answer(api, name, odd):
+    model = api.train({name: B["x"], "g": list("aabbb"), "y": B["y"]})
+    data = {name: [1.5, odd], "g": ["a", "b"]}
+    records = [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
+    first, second = (api.http.post(path_of(model), json={"data": d}) for d in (records, data))
+    assert first.status_code == second.status_code == (200 if odd in (3, None, "3") else 422)
+    assert first.json().get("predictions") == second.json().get("predictions")

@@ -10,6 +10,11 @@ from app.store.storage import Storage
 from tests.harness.s3 import BUCKET, S3
 
 
+def content(storage, key):
+    with storage.reading(key) as source:
+        return source if isinstance(source, bytes) else source.read_bytes()
+
+
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     with S3(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
@@ -31,7 +36,7 @@ def test_any_printable_name_is_listed_and_read_as_written(storage):
     for key in keys:
         storage.put(key, key.encode())
     assert storage.sizes("in") == {key: len(key.encode()) for key in keys}
-    assert [storage.get(key).decode() for key in keys] == keys
+    assert [content(storage, key).decode() for key in keys] == keys
 
 
 def test_a_download_is_whole(storage):
@@ -65,7 +70,7 @@ def test_a_name_that_leads_nowhere_is_no_outage(storage, key):
 
 def test_a_lost_object_is_unavailable(storage):
     with pytest.raises(Unavailable, match="missing a file"):
-        storage.get("absent")
+        content(storage, "absent")
 
 
 def test_the_check_finds_a_missing_bucket_or_folder(s3, tmp_path):

@@ -1,3 +1,4 @@
+import io
 import tempfile
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -78,3 +79,10 @@ def test_a_negative_row_count_does_not_abort_the_process(refusal, saved):
     # A data page's header opens with its count of values, zigzag-coded: 20 is 0x28 and -21 is 0x29.
     assert b"\x2c\x15\x28" in content
     assert refusal(content.replace(b"\x2c\x15\x28", b"\x2c\x15\x29")).code == "damaged_file"
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream"])
+def test_compressed_arrow_is_limited_by_its_expanded_size(refusal, write):
+    file = io.BytesIO()
+    getattr(pl.select(x=pl.repeat(0.0, 2_000_000)), write)(file, compression="zstd")
+    assert refusal(file.getvalue(), max_bytes=10**6).status == 413

@@ -78,7 +78,7 @@ def test_a_damaged_file_gives_a_table_or_a_refusal(read, score, saved, workbook,
     else:
         whole = gzip.compress(saved(frame, "csv")) if format == "gzip" else saved(frame, format)
     chance = random.Random(format)
-    for _ in range(2 if format == "parquet" else 40):  # each Parquet file starts a process
+    for _ in range(3 if format in ("parquet", "ipc") else 40):  # those start a process each
         content = bytearray(whole)
         for _ in range(chance.randint(1, 3)):
             start = chance.randrange(len(content))
