@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -26,7 +26,7 @@ IN_MEMORY = 8 * limits.MIB
 BATCH = 4 * limits.MIB  # written by a thread in one go
 
 # curl -d labels whatever it sends as a form, so a request is also known by how it starts.
-ANY_OBJECT = re.compile(rb"\s*\{")
+ANY_OBJECT = re.compile(rb"\s*\{(?![^\n]*\}\r?\n\{)")  # but for JSON Lines
 _REQUEST = re.compile(
     rb'\s*\{\s*"(data"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
 )
@@ -83,8 +83,7 @@ async def received(
         limit, what = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
     if declared > limit:
         raise _too_large(limit, what)
-    small = 0 <= declared <= IN_MEMORY
-    with disk_errors(), io.BytesIO() if small else app.backend.scratch_file() as file:
+    async with _spool(app, small=0 <= declared <= IN_MEMORY) as file:
         form = Form(parameters, file) if kind.lower() == b"multipart/form-data" else None
         await _copy(request, form or file, limit, what)
         size = file.tell()
@@ -92,12 +91,28 @@ async def received(
         if form:
             fields = once_each([*fields.items(), *form.finish()])
         else:
-            is_json = is_json or bool(request_start.match(file.read(4096)))
+            is_json = is_json or bool(request_start.match(file.read(limits.MIB)))
             file.seek(0)
         retry = await _retry(request, fields, file)
         has_file = form.has_file if form else size > 0
         filename = form.filename if form else None
         yield Body(file if has_file else None, size, filename, fields, is_json, retry)
+
+
+@asynccontextmanager
+async def _spool(app: Context, small: bool) -> AsyncIterator[BinaryIO]:
+    with disk_errors():
+        file = io.BytesIO() if small else await to_thread.run_sync(app.backend.scratch_file)
+        try:
+            yield file
+        finally:
+            if not small:  # freeing a large file takes tens of milliseconds, and nobody need wait
+                asyncio.get_running_loop().run_in_executor(None, _discard, file)
+
+
+def _discard(file: BinaryIO) -> None:
+    with suppress(OSError):  # what could not be written is not wanted
+        file.close()
 
 
 async def _copy(request: Request, sink: Form | BinaryIO, limit: int, what: str) -> None:

@@ -1,10 +1,15 @@
 """What a handler is given."""
 
+import asyncio
+import os
+import sys
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
-from anyio import CapacityLimiter, to_thread
+import polars as pl
+from anyio import to_thread
 from fastapi import Depends, Path, Query, Request
 
 from app.api.waiting import Waiters
@@ -13,18 +18,35 @@ from app.services.catalog import Catalog
 
 Result = TypeVar("Result")
 
+LARGE = 8 * 2**20  # bytes
+READERS = 4
+
 
 @dataclass(frozen=True)
 class Context:
     backend: Backend
     catalog: Catalog
     waiters: Waiters
-    # Reading a file takes memory and every core, so a few go at a time, apart from quick requests.
-    readers: CapacityLimiter
+    readers: Executor
 
     async def read(self, work: Callable[[], Result], size: int) -> Result:
         """Run work on `size` bytes of rows, off the event loop."""
-        return await to_thread.run_sync(work, limiter=self.readers if size > 2**20 else None)
+        if size <= LARGE:
+            return await to_thread.run_sync(work)
+        return await asyncio.wrap_future(self.readers.submit(work))
+
+
+def background_readers() -> Executor:
+    """Reading a large file takes memory and every core, so a few go at a time, and give way."""
+    readers = ThreadPoolExecutor(READERS, initializer=_give_way)
+    readers.submit(pl.read_csv, b"x\n1").result()  # so polars starts its own threads from here
+    return readers
+
+
+def _give_way() -> None:
+    # On Linux niceness is a thread's own, and the threads that it starts inherit it.
+    if sys.platform == "linux":
+        os.nice(10)
 
 
 async def _context(request: Request) -> Context:

@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.api.context import App
 from app.api.documentation import answers
 from app.errors import Unavailable
+from app.logs import Journal
 from app.schemas.base import Schema
 from app.services.backend import Backend
 from app.services.jobs import JOB_SECONDS, job_figures
@@ -32,7 +33,7 @@ _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 
 
-def monitored(app: ASGIApp, registry: CollectorRegistry) -> ASGIApp:
+def monitored(app: ASGIApp, registry: CollectorRegistry, journal: Journal) -> ASGIApp:
     labels = ["method", "route"]
     requests = Counter("gradserve_requests", "Requests.", [*labels, "status"], registry=registry)
     latency = Histogram(
@@ -73,14 +74,15 @@ def monitored(app: ASGIApp, registry: CollectorRegistry) -> ASGIApp:
             counter, histogram = meters(method, route, status)
             counter.inc()
             histogram.observe(seconds)
-            log.info(
-                "request",
-                request_id=request_id.decode(),
-                method=method,
-                path=scope["path"][:300],  # a pipe keeps only short lines whole
-                status=status,
-                ms=round(seconds * 1000, 2),
-                **scope["about"],
+            journal.add(
+                {
+                    "request_id": request_id.decode(),
+                    "method": method,
+                    "path": scope["path"][:300],  # a pipe keeps only short lines whole
+                    "status": status,
+                    "ms": round(seconds * 1000, 2),
+                    **scope["about"],
+                }
             )
 
     return monitor

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from anyio import CapacityLimiter
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
@@ -13,19 +12,20 @@ from starlette.types import ASGIApp
 
 from app.api import datasets, documentation, export, models, monitoring, predictions, training, v2
 from app.api.access import guarded
-from app.api.context import Context
+from app.api.context import Context, background_readers
 from app.api.fields import refuse_repeats
 from app.api.problems import handle_errors
 from app.api.shortcut import with_shortcut
 from app.api.waiting import Waiters
-from app.services.backend import Backend
+from app.logs import Journal
+from app.services.backend import Backend, repeating
 from app.services.catalog import Catalog
 from app.services.datasets import sweeping
 from app.settings import Settings
 from app.store.signals import CHANGE
 from app.web import add_web
 
-READERS = 4  # large files that are read at once
+LOG_DELAY = 0.05  # seconds that a request's line may wait
 
 DESCRIPTION = """Linear regression by gradient descent.
 
@@ -34,8 +34,8 @@ To begin, try **POST /train** as it is filled in, and then **GET /models/{id}/pr
 
 def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     """The database must already be migrated."""
-    backend = Backend.open(settings)
-    context = Context(backend, Catalog(backend), waiters or Waiters(), CapacityLimiter(READERS))
+    backend, journal = Backend.open(settings), Journal("request")
+    context = Context(backend, Catalog(backend), waiters or Waiters(), background_readers())
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -45,8 +45,10 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
             context.catalog.forget(what)
             loop.call_soon_threadsafe(context.waiters.wake, what)
 
-        with backend.database.listen(CHANGE, changed), sweeping(backend):
+        listening = backend.database.listen(CHANGE, changed)
+        with listening, sweeping(backend), repeating(journal.flush, LOG_DELAY):
             yield
+        journal.flush()
         backend.database.engine.dispose()
 
     app = FastAPIOffline(
@@ -68,4 +70,4 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     handle_errors(app)
     documentation.complete(app)
     served = guarded(with_shortcut(app, context.catalog), settings)
-    return monitoring.monitored(served, app.state.registry)
+    return monitoring.monitored(served, app.state.registry, journal)

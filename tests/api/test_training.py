@@ -23,6 +23,7 @@ AS_CURL = {"Content-Type": "application/x-www-form-urlencoded"}
         {"content": json.dumps({"target": "y", "data": B}), "headers": AS_CURL},
         {"files": {"file": CSV}, "data": {"target": "y", "features": '["x"]', "cv_folds": "0"}},
         {"files": {"file": json.dumps(RECORDS).encode()}, "data": {"target": "y", "features": "x"}},
+        {"content": "\n".join(map(json.dumps, RECORDS)), "params": {"target": "y"}},
         {"content": CSV.replace(b",", b"|"), "params": {"target": "y", "separator": "|"}},
     ],
 )
