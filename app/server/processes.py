@@ -24,6 +24,7 @@ from app.server.supervisor import GRACE, Supervisor
 from app.services.backend import Backend
 from app.settings import read_settings
 from app.store.migrate import migrate
+from app.store.storage import Storage
 
 BACKGROUND = 10  # a supervised worker's niceness: predictions come before training
 SHARED_MEMORY = "/dev/shm"
@@ -37,6 +38,8 @@ def prepare(migrating: bool = True) -> Backend:
     if settings.dask_scheduler and not find_spec("distributed"):
         detail = 'GRADSERVE_DASK_SCHEDULER needs Dask. In the source folder: pip install ".[all]"'
         raise Invalid("bad_setting", detail)
+    if settings.import_url:
+        Storage.at(settings.import_url)  # refuses any but a folder or a bucket
     if migrating:
         migrate(backend.database)
     return backend

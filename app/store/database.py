@@ -137,9 +137,13 @@ def _url(settings: Settings) -> sa.URL:
         return sa.URL.create("sqlite", database=str(settings.data_dir / "gradserve.db"))
     scheme, _, rest = settings.database_url.get_secret_value().partition("://")
     if scheme.partition("+")[0] in ("postgres", "postgresql"):
-        with suppress(ValueError):  # its message may quote the password
-            return sa.make_url(f"postgresql+psycopg://{rest}")
-    if scheme == "sqlite" and Path(rest).name not in ("", ":memory:"):
+        from psycopg import ProgrammingError, conninfo
+
+        with suppress(ValueError, ProgrammingError):  # their messages may quote the password
+            url = sa.make_url(f"postgresql+psycopg://{rest}")
+            conninfo.make_conninfo(**dict.fromkeys(url.query, ""))  # refuses an unknown parameter
+            return url
+    if scheme == "sqlite" and rest.startswith("/") and Path(rest).name not in ("", ":memory:"):
         return sa.make_url(f"sqlite://{rest}")
     detail = "GRADSERVE_DATABASE_URL must be postgresql://… or sqlite:///path/to/file."
     raise Invalid("bad_setting", detail)

@@ -68,10 +68,8 @@ def feature_values(data: object, features: list[str]) -> tuple[int, Mapping[str,
         return _columns(data, features)
     _check_records(data)
     try:
-        # Record by record: going column by column would fetch each record from memory many times.
         if len(features) > 1:
-            flat = list(chain.from_iterable(map(itemgetter(*features), data)))
-            return len(data), {name: flat[n :: len(features)] for n, name in enumerate(features)}
+            return len(data), _as_columns(map(itemgetter(*features), data), features)
         return len(data), {name: [record[name] for record in data] for name in features}
     except KeyError:
         records = [_with_clean_keys(record) for record in data]
@@ -181,10 +179,16 @@ def _record_source(
     def loads() -> Iterator[Load]:
         rest = records()
         while part := list(islice(rest, step)):
-            columns = {key: [record.get(key) for _, record in part] for key in keys}
+            columns = _as_columns((map(record.get, keys) for _, record in part), list(keys))
             yield partial(_batch, columns, [number for number, _ in part], request, unit=unit)
 
     return Source(list(keys), loads, unit, decimal=".")
+
+
+def _as_columns(rows: Iterable[Iterable[object]], names: list[str]) -> dict[str, list[object]]:
+    """Row by row: going column by column would fetch each record from memory many times."""
+    flat = list(chain.from_iterable(rows))
+    return {name: flat[place :: len(names)] for place, name in enumerate(names)}
 
 
 def _check_records(records: list[Any]) -> None:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 from app.settings import Settings
@@ -49,3 +50,18 @@ def test_a_bad_setting_is_named_in_one_line(tmp_path):
         assert command.process.wait(60) == 1
         [line] = command.log.splitlines()
         assert "GRADSERVE_LEASE_SECONDS" in line
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"database_url": "sqlite://a/b.db"},
+        {"database_url": "postgresql://user:secret@localhost/db?bogus=1"},
+        {"import_url": "ftp://localhost/files"},
+    ],
+)
+def test_a_url_that_cannot_work_is_refused_before_any_connection(tmp_path, setting):
+    with Process(tmp_path, "migrate", **setting) as command:
+        assert command.process.wait(60) == 1
+    [line] = command.log.splitlines()
+    assert "must be" in line and "secret" not in line
