@@ -1,15 +1,14 @@
 """A pass: apply a function to every piece and merge the results, on threads or on a cluster."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import reduce
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, reduce
 from typing import TypeVar
 
 import polars as pl
 
 from app.settings import Settings
+from app.threads import in_order
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,13 +40,10 @@ def _on_threads(
 ) -> Iterator[Result]:
     threads = min(pl.thread_pool_size(), MAX_THREADS)  # polars knows a container's share of cores
     pool = ThreadPoolExecutor(threads)
+    results = in_order(pool, (partial(work, item) for item in items), threads + 1)
     try:
-        # Only a few are under way at once, or finished results would pile up in memory.
-        waiting = iter(items)
-        running: deque[Future[Result]] = deque()
         for done in range(len(items)):
-            running += (pool.submit(work, i) for i in islice(waiting, threads + 1 - len(running)))
             report(done / len(items))
-            yield running.popleft().result()
+            yield next(results)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

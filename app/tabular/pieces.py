@@ -4,9 +4,8 @@ The first batch suggests how to read each column, and the others are read that w
 while their cells are tallied. If the whole tally then says otherwise, the source is read again.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
@@ -23,6 +22,7 @@ from app.tabular.readings import Reading, currencies, decide
 from app.tabular.refusals import refusing_damage
 from app.tabular.source import Batch, Load, Source
 from app.tabular.tallies import TEXT, Tally, tally
+from app.threads import in_order
 
 T = TypeVar("T")
 
@@ -128,7 +128,7 @@ def _read_once(job: Job, plan: Plan | None, consumer: Consumer[T]) -> tuple[Find
     counts = [Tally(column) for column in whole.counts]
     with ThreadPoolExecutor(_THREADS) as pool:
         tasks = (partial(work, whole.plan, number, load) for number, load in loads)
-        for number, (found, prepared) in enumerate(_in_order(pool, tasks), start=1):
+        for number, (found, prepared) in enumerate(in_order(pool, tasks, _THREADS), start=1):
             consumer.accept(number, prepared)
             for total, column in zip(counts, found.counts, strict=True):
                 for kind, cells in column.items():
@@ -211,18 +211,3 @@ def _known_decimals(job: Job, plan: Plan | None) -> dict[int, str]:
 def _guarded(loads: Iterator[Load]) -> Iterator[Load]:
     with refusing_damage():
         yield from loads
-
-
-def _in_order(pool: ThreadPoolExecutor, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Like `pool.map`, but takes tasks only as fast as their results are used."""
-    running: deque[Future[T]] = deque()
-    try:
-        for task in tasks:
-            running.append(pool.submit(task))
-            if len(running) >= _THREADS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()
