@@ -1,5 +1,8 @@
 """Every refusal, arranged by what the caller can do about it."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 
 class Problem(Exception):
     """A refusal with a stable `code`, and a `detail` that names the cause and the remedy."""
@@ -55,6 +58,11 @@ class Unavailable(Problem):
     """The database, the storage or the cluster is away. The same request may work later."""
 
     status = 503
+
+
+def repeats(names: Iterable[str]) -> list[str]:
+    """The names that occur more than once, for a refusal to list."""
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def quoted(*texts: object, most: int = 8) -> str:

@@ -1,6 +1,5 @@
 """Options that arrive as text, in a query or a form."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -11,7 +10,7 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
 from app.api.problems import invalid
-from app.errors import Invalid, TooLarge, quoted
+from app.errors import Invalid, TooLarge, quoted, repeats
 from app.tabular import parse_json
 
 Options = TypeVar("Options", bound=BaseModel)
@@ -34,7 +33,7 @@ def parse_query(query: bytes) -> dict[str, str]:
 def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
-        twice = [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]
+        twice = repeats(name for name, _ in pairs)
         raise Invalid("repeated_parameter", f"{quoted(*twice)} is given twice. Give it once.")
     return fields
 

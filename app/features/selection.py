@@ -2,13 +2,12 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
-from app.errors import Invalid, quoted
+from app.errors import Invalid, quoted, repeats
 from app.schemas.base import Note
 from app.schemas.datasets import ColumnType
 from app.schemas.training import TermOptions
@@ -131,7 +130,7 @@ def _check_names(
             hint = f"Did you mean {quoted(*close)}?" if close else f"It has {quoted(*columns)}."
             raise Invalid("unknown_column", f"The dataset has no column {quoted(name)}. {hint}")
     for names in (reserved, options.features or [], *options.interactions):
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        if repeated := repeats(names):
             raise Invalid("repeated_column", f"The options name {quoted(*repeated)} twice.")
     if both := named.intersection(reserved):
         detail = f"{quoted(*both)} is the target or the weights, so it cannot be a feature too."

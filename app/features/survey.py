@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from app import limits
-from app.errors import Invalid, quoted
+from app.errors import Invalid, quoted, repeats
 from app.features.cells import labels_in
 from app.features.encoding import Block, Category, Encoding, Quantity
 from app.features.selection import Selection, left_out
@@ -162,7 +162,7 @@ def _check_terms(encoding: Encoding, room: int | None) -> None:
             'Add a penalty, such as {"strength": "auto"}, or use fewer features.'
         )
         raise Invalid("more_terms_than_rows", detail + _blame(widths))
-    if repeated := [term for term, count in Counter(encoding.terms).items() if count > 1]:
+    if repeated := repeats(encoding.terms):
         detail = f"Two terms would both be called {quoted(*repeated)}. Rename or exclude a column."
         raise Invalid("ambiguous_term", detail)
 

@@ -3,10 +3,9 @@
 import difflib
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from app.errors import Invalid, quoted
+from app.errors import Invalid, quoted, repeats
 
 _UNNAMED = r"(?:Unnamed: [0-9]+|__index_level_[0-9]+__)?"
 
@@ -43,7 +42,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def check_distinct(names: Iterable[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeats(names):
         raise Invalid(
             "duplicate_column",
             f"More than one column is named {quoted(*repeated)}. Give each a name of its own.",
