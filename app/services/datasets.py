@@ -37,6 +37,11 @@ def get_dataset(backend: Backend, dataset_id: str) -> Dataset:
         return dataset_of(find_dataset(connection, dataset_id))
 
 
+def get_contents(backend: Backend, dataset_id: str) -> Contents:
+    with backend.database.read() as connection:
+        return contents_of(find_dataset(connection, dataset_id))
+
+
 def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Dataset]:
     with backend.database.read() as connection:
         found, after = records.page(connection, datasets, limit, cursor)
@@ -44,8 +49,7 @@ def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Data
 
 
 def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Rows:
-    with backend.database.read() as connection:
-        contents = contents_of(find_dataset(connection, dataset_id))
+    contents = get_contents(backend, dataset_id)
     if min(limit, contents.rows - offset) > (most := PAGE_CELLS // len(contents.profiles)):
         raise TooLarge("too_large", f"The table is wide: ask for {most:,} rows at most, by limit.")
     rows = []

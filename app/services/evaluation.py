@@ -14,7 +14,7 @@ from app.schemas.base import Note
 from app.schemas.datasets import ColumnType
 from app.schemas.predictions import Evaluation
 from app.services.backend import Backend
-from app.services.datasets import contents_of, find_dataset
+from app.services.datasets import get_contents
 from app.services.findings import Findings
 from app.services.passes import run_pass
 from app.services.prediction import Predictor
@@ -89,8 +89,7 @@ def evaluate(backend: Backend, predictor: Predictor, rows: Upload | str) -> Eval
 
 
 def _pieces(backend: Backend, dataset_id: str, types: dict[str, ColumnType]) -> list[Piece]:
-    with backend.database.read() as connection:
-        contents = contents_of(find_dataset(connection, dataset_id))
+    contents = get_contents(backend, dataset_id)
     profiles = {profile.name: profile for profile in contents.profiles}
     for name, kind in types.items():
         if name not in profiles:

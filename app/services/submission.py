@@ -14,7 +14,7 @@ from app.schemas.training import Start, TrainOptions, WarmStart
 from app.services.assessment import too_few_to_search
 from app.services.backend import Backend
 from app.services.contents import Contents
-from app.services.datasets import contents_of, find_dataset
+from app.services.datasets import find_dataset, get_contents
 from app.services.jobs import check_room
 from app.services.models import model_of, ready_model
 from app.services.retries import NO_RETRY, Retry, once
@@ -62,8 +62,7 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
     if isinstance(rows, Upload):
         with receive(backend, rows) as received:
             return insert(received.id, received.contents, received.accept)
-    with backend.database.read() as connection:
-        contents = contents_of(find_dataset(connection, rows))
+    contents = get_contents(backend, rows)
     return insert(rows, contents, partial(find_dataset, dataset_id=rows, lock=True))
 
 
