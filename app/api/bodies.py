@@ -24,6 +24,7 @@ from app.tabular import parse_json
 
 IN_MEMORY = 8 * limits.MIB
 BATCH = 4 * limits.MIB  # written by a thread in one go
+_JSON_LIMIT = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
 
 # curl -d labels whatever it sends as a form, so a request is also known by how it starts.
 ANY_OBJECT = re.compile(rb"\s*\{(?![^\n]*\}\r?\n\{)")  # but for JSON Lines
@@ -43,16 +44,14 @@ class Body:
 
     def request(self, schema: type[Options]) -> Options:
         """What is asked, in JSON or in fields. The schema's own are taken out of `fields`."""
-        given = [
-            *take(schema, self.fields).items(),
-            *(self._json() if self.is_json else {}).items(),
-        ]
-        return validated(schema, once_each(given))
+        in_fields = take(schema, self.fields)
+        in_json = self._json() if self.is_json else {}
+        return validated(schema, once_each([*in_fields.items(), *in_json.items()]))
 
     def text(self) -> bytes:
         """The whole of a JSON body."""
         if self.size > limits.JSON_BYTES:
-            raise _too_large(limits.JSON_BYTES, "JSON; send a CSV or Parquet file")
+            raise _too_large(*_JSON_LIMIT)
         if self.file is None:
             return b"{}"
         self.file.seek(0)
@@ -80,7 +79,7 @@ async def received(
     declared = int(request.headers.get("content-length", -1))
     limit, what = app.backend.settings.max_upload_bytes, "uploads (GRADSERVE_MAX_UPLOAD_BYTES)"
     if is_json and limit > limits.JSON_BYTES:
-        limit, what = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
+        limit, what = _JSON_LIMIT
     if declared > limit:
         raise _too_large(limit, what)
     async with _spool(app, small=0 <= declared <= IN_MEMORY) as file:

@@ -13,12 +13,13 @@ from anyio import to_thread
 from fastapi import Depends, Path, Query, Request
 
 from app.api.waiting import Waiters
+from app.limits import MIB
 from app.services.backend import Backend
 from app.services.catalog import Catalog
 
 Result = TypeVar("Result")
 
-LARGE = 8 * 2**20  # bytes
+LARGE = 8 * MIB
 READERS = 4
 
 

@@ -18,6 +18,7 @@ from app.api.context import App, Context, Reference
 from app.api.documentation import answers, parameters, takes_rows
 from app.api.fields import parse_query, refuse_rest, take_options
 from app.api.rows import rows_of
+from app.limits import MIB
 from app.schemas.base import Note
 from app.schemas.datasets import ReadOptions
 from app.schemas.predictions import Evaluation, Prediction, Predictions, PredictOptions
@@ -112,7 +113,7 @@ def _header_of(notes: list[Note]) -> str:
 def _contents(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
-        yield from iter(partial(file.read, 2**20), b"")
+        yield from iter(partial(file.read, MIB), b"")
 
 
 @router.post(
@@ -128,9 +129,8 @@ async def evaluate_model(
     level: Annotated[float, Query(gt=0, lt=1, description="Of the interval.")] = 0.95,
 ) -> Evaluation:
     async with received(request, app) as body:
-        body.fields["_interval"] = body.fields.pop(
-            "level", body.fields.get("_interval", str(level))
-        )
+        interval = body.fields.get("_interval", str(level))
+        body.fields["_interval"] = body.fields.pop("level", interval)
         return await app.read(partial(_evaluate, app, reference, body), body.size)
 
 

@@ -37,9 +37,9 @@ class Waiters:
         deadline = time.monotonic() + seconds
         with self._listening(job_id) as event:
             resource = await to_thread.run_sync(look)
-            while (left := deadline - time.monotonic()) > 0 and not (
-                resource.ended or self.closing
-            ):
+            while not (resource.ended or self.closing):
+                if (left := deadline - time.monotonic()) <= 0:
+                    break
                 with suppress(TimeoutError):
                     await asyncio.wait_for(event.wait(), min(left, POLL))
                 event.clear()

@@ -58,9 +58,8 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
         candidates = [name for name in columns if name not in reserved]
     candidates = [name for name in candidates if name not in options.exclude]
     if absent := sorted(set(shaped) - set(candidates)):
-        raise Invalid(
-            "not_a_feature", f"An option names {quoted(*absent)}, not among the features."
-        )
+        detail = f"An option names {quoted(*absent)}, not among the features."
+        raise Invalid("not_a_feature", detail)
     notes, types = [], {}
     for name in candidates:
         if name not in named and (note := _why_not(columns[name], name == profiles[0].name)):
@@ -76,9 +75,8 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
         raise Invalid("missing_values", f"There are blanks in {quoted(*with_blanks)}. {remedy}")
     if options.missing == "drop":
         required += with_blanks
-    drops_rows = bool(required) or (
-        options.weights is not None and not columns[options.weights].low
-    )
+    zero_weights = options.weights is not None and not columns[options.weights].low
+    drops_rows = bool(required) or zero_weights
     unnamed = [f"x{number}" for number in range(1, len(columns))]
     array_width = len(unnamed) if list(columns) == [*unnamed, "y"] else None
     return Selection(options, types, named, required, drops_rows, array_width, notes)
@@ -97,12 +95,10 @@ def _why_not(column: Profile, first: bool) -> Note | None:
     whole = column.type == "number" and low % 1 == high % 1 == 0
     counts_rows = whole and low in (0, 1) and high - low + 1 == column.rows
     if not filled:
-        return Note(
-            code="empty", message=f"{quoted(name)} is left out: it is empty.", columns=[name]
-        )
-    if (column.unnamed and (column.is_sequence or (first and whole))) or (
-        words in ("index", "row") and counts_rows
-    ):
+        message = f"{quoted(name)} is left out: it is empty."
+        return Note(code="empty", message=message, columns=[name])
+    unnamed_index = column.unnamed and (column.is_sequence or (first and whole))
+    if unnamed_index or (words in ("index", "row") and counts_rows):
         return left_out("row_index", name, "it only numbers the rows")
     if _ID_NAME.fullmatch(words):
         return left_out("id_column", name, "its name says that it is an ID")
@@ -148,9 +144,8 @@ def _check_roles(
             kind = types.get(name, columns[name].type)
             if kind not in kinds or (name in options.categorical and "category" not in kinds):
                 found = "category" if kind in kinds else kind
-                examples = (
-                    f" ({quoted(*levels, most=3)})" if (levels := columns[name].levels) else ""
-                )
+                levels = columns[name].levels
+                examples = f" ({quoted(*levels, most=3)})" if levels else ""
                 wanted = " or a ".join(sorted(kinds))
                 detail = f"{role} must be a {wanted}, but {quoted(name)} is a {found}{examples}."
                 raise Invalid("wrong_column_type", detail)

@@ -117,14 +117,9 @@ class Catalog:
 
     def _analyse(self, model_id: str) -> Analysis:
         fitted = self._fitted(model_id)
-        model, geometry = (
-            fitted.model,
-            Geometry.unpack(get_part(self.backend, model_id, "geometry")),
-        )
-        objective, sigma = (
-            geometry.objective,
-            model.metrics.residual_std_error if model.metrics else None,
-        )
+        geometry = Geometry.unpack(get_part(self.backend, model_id, "geometry"))
+        model, objective = fitted.model, geometry.objective
+        sigma = model.metrics.residual_std_error if model.metrics else None
         if model.penalty:
             reason = "a penalty biases the coefficients on purpose"
         elif fitted.caveats:

@@ -51,9 +51,14 @@ class Finding:
 
     def __add__(self, later: "Finding") -> "Finding":
         values = list(dict.fromkeys(self.values + later.values))[:EXAMPLES]
-        return Finding(
-            self.count + later.count, (self.rows + later.rows)[:EXAMPLES], values, self.hint
-        )
+        rows = (self.rows + later.rows)[:EXAMPLES]
+        return Finding(self.count + later.count, rows, values, self.hint)
+
+    def where(self) -> str:
+        rows = ", ".join(map(str, self.rows))
+        if more := self.count - len(self.rows):
+            rows += f" and {more:,} more"
+        return f" (rows {rows})" if self.count > 1 else f" (row {rows})"
 
 
 class Findings:
@@ -84,14 +89,11 @@ class Findings:
         """Those that explain a missing prediction come first."""
         notes = []
         for (code, column), finding in self.found.items():
-            rows = ", ".join(map(str, finding.rows))
-            more = finding.count - len(finding.rows)
-            where = f" (row{'s' * (finding.count > 1)} {rows}{f' and {more:,} more' * bool(more)})"
             message = _KINDS[code][1].format(
                 column=quoted(column),
                 values=quoted(*finding.values),
                 hint=finding.hint,
-                where="" if one_row else where,
+                where="" if one_row else finding.where(),
             )
             notes.append(Note(code=code, message=message, columns=[column] if column else []))
         return sorted(notes, key=lambda note: not refuses(note))
@@ -119,25 +121,17 @@ def inspect(
             refused[rows] = True
 
     on_blank = "blanks_filled" if encoding.fills_blanks else "missing_values"
+    on_unseen = "unseen_averaged" if average else "unseen_category"
     for slot in np.flatnonzero(~usual.all(axis=0)):
         quantity, values = layout.quantities[slot], numbers[:, slot]
         blank, impossible = np.isnan(values), (values <= 0) & quantity.log
         add(on_blank, quantity.column, blank)
-        add(
-            "log_domain",
-            quantity.column,
-            impossible,
-            [f"{v:g}" for v in values[impossible][:EXAMPLES]],
-        )
-        ends = (
-            _spelt(end, encoding.types[quantity.column]) for end in (quantity.low, quantity.high)
-        )
-        add(
-            "out_of_range",
-            quantity.column,
-            ~(usual[:, slot] | blank | impossible),
-            hint=" to ".join(ends),
-        )
+        examples = [f"{value:g}" for value in values[impossible][:EXAMPLES]]
+        add("log_domain", quantity.column, impossible, examples)
+        outside = ~(usual[:, slot] | blank | impossible)
+        kind = encoding.types[quantity.column]
+        span = f"{_spelt(quantity.low, kind)} to {_spelt(quantity.high, kind)}"
+        add("out_of_range", quantity.column, outside, hint=span)
     for category, own in zip(layout.categories, codes.T, strict=True):
         add(on_blank, category.column, own == BLANK)
         if piece is not None and (unseen := own == UNSEEN).any():
@@ -146,13 +140,7 @@ def inspect(
             known = quoted(*(level for level in category.levels if level is not None))
             if category.part:
                 new = [f"{category.part} {label}" for label in new]
-            add(
-                "unseen_averaged" if average else "unseen_category",
-                category.column,
-                unseen,
-                new,
-                known,
-            )
+            add(on_unseen, category.column, unseen, new, known)
     return refused
 
 

@@ -106,9 +106,8 @@ class Predictor:
         averaged = np.flatnonzero((cells.codes < 0).any(axis=1))
         for run in chunks(len(averaged), 4 * len(encoding.terms)):
             rows = averaged[run]
-            answers[rows] = compute(
-                design_of(encoding, Cells(cells.numbers[rows], cells.codes[rows]))
-            )
+            few = Cells(cells.numbers[rows], cells.codes[rows])
+            answers[rows] = compute(design_of(encoding, few))
         return answers
 
 
@@ -140,10 +139,8 @@ def predict_rows(predictor: Predictor, body: bytes, parse: Callable[[], Source])
         source = parse()
         rows = inline_rows(source, array_names(fitted, len(source.X[0])) if source.X else None)
         scores = predictor.score_piece(typed_json(rows, fitted.encoding.types))
-    answer = {
-        "predictions": scores.predictions,
-        **_about(predictor, predictor.notes(scores.findings)),
-    }
+    notes = predictor.notes(scores.findings)
+    answer = {"predictions": scores.predictions, **_about(predictor, notes)}
     if scores.bounds:
         answer |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
     if (parts := scores.contributions) is not None:

@@ -84,9 +84,8 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def stripped(text: pl.Series, missing_values: Sequence[str]) -> pl.Series:
     """Text without its padding, and null where nothing or one of the user's blanks is left."""
-    bare = (
-        pl.first().str.strip_chars().str.strip_chars_end("\0 ")
-    )  # fixed-width exports pad with NUL
+    # Fixed-width exports pad with NUL.
+    bare = pl.first().str.strip_chars().str.strip_chars_end("\0 ")
     blanks = ["", *(value.strip() for value in missing_values)]
     return text.to_frame().select(pl.when(~bare.is_in(blanks)).then(bare)).to_series()
 

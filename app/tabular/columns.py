@@ -34,9 +34,8 @@ def convert(cells: pl.Series, reading: Reading, options: ReadOptions) -> Convert
     if reading.fault:
         return Converted(stripped(as_text(cells), options.missing_values), culprit)
     if culprit is None and reading.proven and reading.convention:
-        return Converted(
-            values, None, {reading.convention: values.count(), **currency_tally(signs)}
-        )
+        counts = {reading.convention: values.count(), **currency_tally(signs)}
+        return Converted(values, counts=counts)
     return Converted(values, culprit)
 
 

@@ -54,11 +54,8 @@ def score_file(
                 for cells in piece.cells
             ]
             typed = {name: piece.typed.get_column(name) for name in types}
-            each(
-                number,
-                pl.DataFrame(dict(zip(header, shown, strict=True))),
-                to_frame(typed, piece.typed.height),
-            )
+            own = pl.DataFrame(dict(zip(header, shown, strict=True)))
+            each(number, own, to_frame(typed, piece.typed.height))
 
     job = Job(source, names, [types.get(name) for name in names], options, scoring=True)
     outcome = read_pieces(job, Consumer(lambda piece: piece, accept))
@@ -87,9 +84,10 @@ def _typed(
     names: list[str], height: int, columns: Mapping[str, list[object]], wanted: ColumnType
 ) -> pl.Series:
     """The named columns end to end, as values of one type."""
-    values = (
-        [value for name in names for value in columns[name]] if names[1:] else columns[names[0]]
-    )
+    if len(names) == 1:
+        values = columns[names[0]]
+    else:
+        values = [value for name in names for value in columns[name]]
     kinds = set(map(type, values))
     if kinds & {list, dict}:
         row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))

@@ -52,11 +52,8 @@ def _read(source: Source, options: ReadOptions, keep: Keep) -> Table:
     names = column_names(source.header)
     check_distinct(names)
     if unknown := [name for name in options.types if name not in names]:
-        raise Invalid(
-            "unknown_column",
-            f"`types` names {quoted(*unknown)}, which the table lacks."
-            + near_name(unknown[0], names),
-        )
+        detail = f"`types` names {quoted(*unknown)}, which the table lacks."
+        raise Invalid("unknown_column", detail + near_name(unknown[0], names))
     piece_rows: list[int] = []
     profiles: list[Profile] = []
 
