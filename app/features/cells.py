@@ -8,11 +8,10 @@ import polars as pl
 from app.features.encoding import Category, Encoding
 from app.regression.design import Floats, Indices
 from app.schemas.training import DatePart
-from app.tabular import cell_label
+from app.tabular import MICROSECONDS_A_DAY, cell_label
 
 UNSEEN = -1
 BLANK = -2  # in a category that had no blanks in training
-MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class Cells(NamedTuple):

@@ -18,8 +18,7 @@ from app.services.contents import Contents, folder_of
 from app.store import queue, records
 from app.store.pieces import write_piece
 from app.store.tables import datasets
-from app.tabular import Keep, Table, read_file, read_json
-from app.tabular.refusals import check_width
+from app.tabular import Keep, Table, check_width, read_file, read_json
 
 
 @dataclass(frozen=True)

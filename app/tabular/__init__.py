@@ -7,15 +7,18 @@ worked out once, for all formats (`tallies`, `readings`, `pieces`).
 
 from app.tabular.cells import cell_label
 from app.tabular.documents import parse_json
-from app.tabular.profiles import Profile, merge_profiles, profile
+from app.tabular.profiles import MICROSECONDS_A_DAY, Profile, merge_profiles, profile
+from app.tabular.refusals import check_width
 from app.tabular.scoring import score_file, typed_json
 from app.tabular.tables import Keep, Table, read_file, read_json
 
 __all__ = [
+    "MICROSECONDS_A_DAY",
     "Keep",
     "Profile",
     "Table",
     "cell_label",
+    "check_width",
     "merge_profiles",
     "parse_json",
     "profile",

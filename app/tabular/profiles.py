@@ -13,7 +13,7 @@ import polars as pl
 from app import limits
 from app.schemas.datasets import Column, ColumnType, Level
 
-_DAY = 86_400_000_000  # microseconds
+MICROSECONDS_A_DAY = 86_400_000_000
 _SHOWN_LEVELS = 10
 _SKETCH_SIZE = 1024  # the estimate's relative error is about 1/√size: 3%
 _HASH_BITS = 53  # what a JSON number holds exactly
@@ -86,7 +86,7 @@ def _of_quantity(values: pl.Series) -> Profile:
     if missing == rows:
         return Profile(name, type, rows, missing)
     if type == "date":
-        values = values.to_physical() / _DAY
+        values = values.to_physical() / MICROSECONDS_A_DAY
     low, high, mean = cast(tuple[float, float, float], (values.min(), values.max(), values.mean()))
     if not math.isfinite(mean):
         mean = float((values / (rows - missing)).sum())
@@ -157,5 +157,5 @@ def _clamp(mean: float, low: float, high: float) -> float:
 def _iso(days: float | None) -> str | None:
     if days is None:
         return None
-    moment = np.datetime64(round(days * _DAY / 1000), "ms")
+    moment = np.datetime64(round(days * MICROSECONDS_A_DAY / 1000), "ms")
     return str(moment).removesuffix(".000").removesuffix("T00:00:00")
