@@ -25,7 +25,8 @@ from app.schemas.predictions import Evaluation, Prediction, Predictions, Predict
 from app.schemas.training import Inline, Source
 from app.services.backend import disk_errors
 from app.services.evaluation import evaluate
-from app.services.prediction import Predictor, array_names, predict_record, predict_rows
+from app.services.inline import array_names
+from app.services.prediction import Predictor, predict_record, predict_rows
 from app.services.scoring import write_scored
 
 router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
@@ -136,8 +137,8 @@ async def evaluate_model(
 
 def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
     predictor = Predictor.of(app.catalog, reference, take_options(PredictOptions, body.fields))
-    source, fitted = body.request(Source), predictor.fitted
-    names = array_names(fitted, len(source.X[0])) if source.X else None
+    source, encoding = body.request(Source), predictor.fitted.encoding
+    names = array_names(encoding, len(source.X[0])) if source.X else None
     rows = rows_of(body, source, names)
     refuse_rest(body.fields)
     return evaluate(app.backend, predictor, rows)

@@ -5,7 +5,8 @@ from app.api.fields import take_options
 from app.errors import Invalid
 from app.schemas.datasets import ReadOptions
 from app.schemas.training import Source
-from app.services.uploads import Upload, inline_rows
+from app.services.inline import inline_rows
+from app.services.uploads import Upload
 
 
 def rows_of(

@@ -10,7 +10,7 @@ import polars as pl
 from app.errors import Invalid, quoted, repeats
 from app.schemas.base import Note
 from app.schemas.datasets import ColumnType
-from app.schemas.training import TermOptions
+from app.schemas.training import TermOptions, numbered_columns
 from app.tabular import Profile
 
 _THINGS = "account|case|customer|invoice|item|order|phone|product|record|row|sample|serial|user"
@@ -77,7 +77,7 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
         required += with_blanks
     zero_weights = options.weights is not None and not columns[options.weights].low
     drops_rows = bool(required) or zero_weights
-    unnamed = [f"x{number}" for number in range(1, len(columns))]
+    unnamed = numbered_columns(len(columns) - 1)
     array_width = len(unnamed) if list(columns) == [*unnamed, "y"] else None
     return Selection(options, types, named, required, drops_rows, array_width, notes)
 

@@ -90,6 +90,11 @@ class TrainOptions(DescentOptions, TermOptions):
         return self
 
 
+def numbered_columns(width: int) -> list[str]:
+    """The names that the columns of `X` get in training."""
+    return [f"x{number}" for number in range(1, width + 1)]
+
+
 class Inline(Input):
     """Rows sent in the request itself. Their cells are the table reader's to check."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from app.errors import Invalid, quoted
+from app.errors import Invalid
 from app.features.cells import Cells, cells_of
 from app.features.plain import json_cells, query_cells
 from app.features.terms import design_of, outcomes_of
@@ -18,7 +18,7 @@ from app.schemas.predictions import PredictOptions
 from app.schemas.training import Source
 from app.services.catalog import Analysis, Catalog, Fitted
 from app.services.findings import Findings, inspect, refuses
-from app.services.uploads import inline_rows
+from app.services.inline import array_names, inline_rows
 from app.tabular import typed_json
 
 DEFAULTS = PredictOptions()
@@ -132,13 +132,13 @@ def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str,
 
 def predict_rows(predictor: Predictor, body: bytes, parse: Callable[[], Source]) -> dict[str, Any]:
     """A JSON body of records, columns or `X`. The answer has the shape of `schemas.Predictions`."""
-    fitted = predictor.fitted
-    if cells := json_cells(fitted.encoding, body):
+    encoding = predictor.fitted.encoding
+    if cells := json_cells(encoding, body):
         scores = predictor.score(cells)
     else:
         source = parse()
-        rows = inline_rows(source, array_names(fitted, len(source.X[0])) if source.X else None)
-        scores = predictor.score_piece(typed_json(rows, fitted.encoding.types))
+        rows = inline_rows(source, array_names(encoding, len(source.X[0])) if source.X else None)
+        scores = predictor.score_piece(typed_json(rows, encoding.types))
     notes = predictor.notes(scores.findings)
     answer = {"predictions": scores.predictions, **_about(predictor, notes)}
     if scores.bounds:
@@ -148,19 +148,6 @@ def predict_rows(predictor: Predictor, body: bytes, parse: Callable[[], Source])
         contributions = [dict(zip(parts, row, strict=True)) for row in table]
         answer |= {"baseline": scores.baseline, "contributions": contributions}
     return answer
-
-
-def array_names(fitted: Fitted, width: int) -> list[str]:
-    """The columns of an unnamed matrix: the features, or all of the `X` that it was trained on."""
-    features = list(fitted.encoding.types)
-    if width == len(features):
-        return features
-    if width == fitted.encoding.array_width:
-        return [f"x{number}" for number in range(1, width + 1)]
-    detail = (
-        f"Each row has {width} values, but the model needs {len(features)}: {quoted(*features)}."
-    )
-    raise Invalid("bad_arrays", detail)
 
 
 def _about(predictor: Predictor, notes: list[Note]) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from app.errors import Invalid, quoted
 from app.features.cells import Cells
-from app.services.catalog import Fitted
-from app.services.prediction import Predictor, Scores, array_names
+from app.features.encoding import Encoding
+from app.services.inline import array_names
+from app.services.prediction import Predictor, Scores
 from app.tabular import typed_json
 
 Tensor = NDArray[Any]
@@ -17,7 +18,7 @@ Tensor = NDArray[Any]
 
 def score_tensors(predictor: Predictor, tensors: Mapping[str, Tensor]) -> Scores:
     encoding = predictor.fitted.encoding
-    columns = _columns(predictor.fitted, tensors)
+    columns = _columns(encoding, tensors)
     quantities = [columns.get(quantity.column) for quantity in encoding.layout.quantities]
     numbers = [values for values in quantities if values is not None and values.dtype.kind in "fiu"]
     if (
@@ -32,11 +33,11 @@ def score_tensors(predictor: Predictor, tensors: Mapping[str, Tensor]) -> Scores
     return predictor.score_piece(typed_json(data, encoding.types))
 
 
-def _columns(fitted: Fitted, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    features = fitted.encoding.types
+def _columns(encoding: Encoding, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    features = encoding.types
     (name, first), *others = tensors.items()
     if features and not others and first.ndim == 2 and (name not in features or first.shape[1] > 1):
-        return dict(zip(array_names(fitted, first.shape[1]), first.T, strict=True))
+        return dict(zip(array_names(encoding, first.shape[1]), first.T, strict=True))
     if wide := [name for name, t in tensors.items() if name in features and t.size > len(t)]:
         detail = f"A feature's input has the shape [N] or [N, 1], and {quoted(*wide)} has not."
         raise Invalid("bad_tensor", detail)

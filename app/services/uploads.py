@@ -9,16 +9,15 @@ from typing import BinaryIO
 import polars as pl
 import sqlalchemy as sa
 
-from app.errors import Invalid, Unavailable
+from app.errors import Unavailable
 from app.schemas.base import Note
 from app.schemas.datasets import ReadOptions
-from app.schemas.training import Source
 from app.services.backend import Backend, repeating
 from app.services.contents import Contents, folder_of
 from app.store import queue, records
 from app.store.pieces import write_piece
 from app.store.tables import datasets
-from app.tabular import Keep, Table, check_width, read_file, read_json
+from app.tabular import Keep, Table, read_file, read_json
 
 
 @dataclass(frozen=True)
@@ -83,27 +82,6 @@ def receive(backend: Backend, upload: Upload) -> Iterator[Received]:
         with suppress(Unavailable):  # then a sweep will do it
             _discard(backend, row.id)
         raise
-
-
-def inline_rows(source: Source, names: list[str] | None = None) -> object:
-    """A request's `data`, or its `X` and `y` as columns."""
-    if sum(part is not None for part in (source.data, source.X, source.dataset_id)) != 1:
-        raise Invalid("no_data", "Send the rows in exactly one way: a file, data, X or dataset_id.")
-    if source.X is None:
-        if source.y is not None:
-            raise Invalid("bad_arrays", "y goes with X. With data, name the column in target.")
-        return source.data
-    width = len(source.X[0]) if source.X else len(names or [])
-    check_width(width)
-    for number, row in enumerate(source.X, 1):
-        if len(row) != width:
-            raise Invalid("bad_arrays", f"Row {number} of X has {len(row)} values, not {width}.")
-    if names is None:
-        names = [f"x{number}" for number in range(1, width + 1)]
-    columns = dict(zip(names, map(list, zip(*source.X, strict=True)), strict=False))
-    if source.y is not None and len(source.y) != len(source.X):
-        raise Invalid("bad_arrays", f"X has {len(source.X)} rows, but y has {len(source.y)}.")
-    return columns if source.y is None else {**columns, "y": source.y}
 
 
 def _discard(backend: Backend, dataset_id: str) -> None:
