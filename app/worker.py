@@ -59,15 +59,14 @@ class Worker:
                 with suppress(Unavailable):  # logged where it happened; the next round tries again
                     for kind, run in runs.items():
                         if not self._stopping and (record := leases.claim(self.backend, kind)):
-                            self._see_through(
-                                Job(Lease(kind, record.id, record.attempt)), record, run
-                            )
+                            self._see_through(kind, record, run)
                             worked = True
                 if not worked:
                     self._wait(poll)
         return not self._stopping
 
-    def _see_through(self, job: Job, record: Record, run: Run) -> None:
+    def _see_through(self, kind: Kind, record: Record, run: Run) -> None:
+        job = Job(Lease(kind, record.id, record.attempt))
         began, about = job.began, _about(job)
         log.info("job started", **about, attempt=record.attempt)
         future = Future[Ending | None]()
@@ -100,7 +99,7 @@ class Worker:
                 next_beat = time.monotonic() + HEARTBEAT
         job.stopped = True  # if the thread is still at work, it ends at its next report
         log.info("job ended", **about, outcome=outcome, seconds=round(time.monotonic() - began, 4))
-        if job.lease.kind is IMPORT and not self._stopping:
+        if kind is IMPORT and not self._stopping:
             future.add_done_callback(lambda _: tidy_import(self.backend, job.lease))
         elif not future.done():
             self._left_running[future] = time.monotonic()

@@ -41,13 +41,12 @@ def claim(connection: sa.Connection, kind: Kind, seconds: float) -> sa.Row[Any] 
 @cache  # as for the other statements of every job: building one takes longer than running it
 def _claiming(kind: Kind, dialect: str, seconds: float) -> sa.Executable:
     table, now = kind.table, clock(dialect)
-    abandoned = (table.c.status == kind.running) & (table.c.lease_until < now)
 
     def oldest(condition: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
         first = sa.select(table.c.serial).where(condition).order_by(table.c.serial).limit(1)
         return first.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
 
-    chosen = sa.func.coalesce(oldest(abandoned), oldest(table.c.status == "queued"))
+    chosen = sa.func.coalesce(oldest(abandoned(kind, dialect)), oldest(table.c.status == "queued"))
     taken = table.update().where(table.c.serial == chosen)
     taken = taken.values(
         status=kind.running,
@@ -65,9 +64,8 @@ def renew(connection: sa.Connection, lease: Lease, seconds: float, progress: flo
 
 
 def hand_back(connection: sa.Connection, lease: Lease) -> bool:
-    return _if_held(
-        connection, lease, _held(lease.kind), status="queued", progress=0, lease_until=None
-    )
+    update = _held(lease.kind)
+    return _if_held(connection, lease, update, status="queued", progress=0, lease_until=None)
 
 
 def finish(
@@ -92,6 +90,10 @@ def cancel(connection: sa.Connection, kind: Kind, job_id: str) -> bool:
 
 def unfinished(kind: Kind) -> sa.ColumnElement[bool]:
     return (kind.table.c.status == "queued") | (kind.table.c.status == kind.running)
+
+
+def abandoned(kind: Kind, dialect: str) -> sa.ColumnElement[bool]:
+    return (kind.table.c.status == kind.running) & (kind.table.c.lease_until < clock(dialect))
 
 
 def count(connection: sa.Connection, kind: Kind, status: str) -> int:

@@ -9,8 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.store.database import clock
-from app.store.queue import TRAINING, UPLOAD, unfinished
+from app.store.queue import TRAINING, UPLOAD, abandoned, unfinished
 from app.store.tables import datasets, models, parts
 
 Record = sa.Row[Any]
@@ -79,9 +78,7 @@ def jobs_needing(connection: sa.Connection, dataset_id: str) -> list[str]:
 
 
 def discard_abandoned_uploads(connection: sa.Connection) -> None:
-    quiet = (datasets.c.status == UPLOAD.running) & (
-        datasets.c.lease_until < clock(connection.dialect.name)
-    )
+    quiet = abandoned(UPLOAD, connection.dialect.name)
     connection.execute(datasets.update().where(quiet).values(status="deleted"))
 
 

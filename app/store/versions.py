@@ -41,9 +41,8 @@ def newest(connection: sa.Connection, name: str) -> Record | None:
 
 def live(connection: sa.Connection, name: str) -> Record | None:
     pin = _pinned(name).scalar_subquery()
-    return _newest(
-        connection, name, (models.c.version == pin) | (pin.is_(None) & models.c.promoted)
-    )
+    eligible = (models.c.version == pin) | (pin.is_(None) & models.c.promoted)
+    return _newest(connection, name, eligible)
 
 
 def _pinned(name: str) -> sa.Select[int | None]:

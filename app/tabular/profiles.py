@@ -91,9 +91,8 @@ def _of_quantity(values: pl.Series) -> Profile:
     if not math.isfinite(mean):
         mean = float((values / (rows - missing)).sum())
     rising = type == "number" and not missing and values[0] == low and _is_sequence(values)
-    return Profile(
-        name, type, rows, missing, low, high, _clamp(mean, low, high), is_sequence=rising
-    )
+    mean = _clamp(mean, low, high)
+    return Profile(name, type, rows, missing, low, high, mean, is_sequence=rising)
 
 
 def _is_sequence(values: pl.Series) -> bool:

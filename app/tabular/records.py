@@ -66,9 +66,8 @@ def blocks(chunks: Iterable[bytes], separator: str, first_line: int) -> Iterator
             data = rest + chunk
             data += b"\n" if data and not data.endswith(b"\n") else b""
             if not _is_regular(data, len(data), separator):
-                data = _rewritten(
-                    read_records(data.decode(), separator, first_line, True), separator
-                )
+                records = read_records(data.decode(), separator, first_line, whole=True)
+                data = _rewritten(records, separator)
             yield Block(data, first_line, count(data, "\n"), last=True)
             return
         data, rest = _cut(rest, chunk, separator, first_line)
