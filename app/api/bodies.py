@@ -27,6 +27,7 @@ BATCH = 4 * limits.MIB  # written by a thread in one go
 _JSON_LIMIT = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
 
 # curl -d labels whatever it sends as a form, so a request is also known by how it starts.
+_ONE_LINE_OF_CSV = re.compile(rb"(?!\s*[\[{])[^\r\n\0,;]*[,;][^\r\n\0]*")
 ANY_OBJECT = re.compile(rb"\s*\{(?![^\n]*\}\r?\n\{)")  # but for JSON Lines
 _REQUEST = re.compile(
     rb'\s*\{\s*"(data"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
@@ -90,8 +91,12 @@ async def received(
         if form:
             fields = once_each([*fields.items(), *form.finish()])
         else:
-            is_json = is_json or bool(request_start.match(file.read(limits.MIB)))
+            head = file.read(limits.MIB)
             file.seek(0)
+            is_json = is_json or bool(request_start.match(head))
+            if kind == b"application/x-www-form-urlencoded" and _ONE_LINE_OF_CSV.fullmatch(head):
+                detail = "The table has no line ends, which curl -d removes. Use --data-binary."
+                raise Invalid("no_line_ends", detail)
         retry = await _retry(request, fields, file)
         has_file = form.has_file if form else size > 0
         filename = form.filename if form else None

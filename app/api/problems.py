@@ -52,6 +52,10 @@ def invalid(errors: Sequence[Any]) -> Invalid:
         fault = error["msg"].removeprefix("Value error, ").rstrip(".")
         if error["type"] == "extra_forbidden":
             fault = "there is no such option (see /docs)"
+        elif error["type"] == "model_type":
+            fault = "an object is needed (see /docs)"
+        elif error["type"] == "string_pattern_mismatch" and place[-1:] == ["name"]:
+            fault = "a name is up to 100 letters, digits and ._-, and starts with a letter or digit"
         faults.setdefault(".".join(place), []).append(fault)
     sentences = [
         (f"{quoted(place)}: " if place else "") + "; or ".join(dict.fromkeys(found)) + "."

@@ -50,7 +50,7 @@ PREDICTING: Options = {
 
 
 def passing_on(*groups: Options) -> Callable[[Command], Command]:
-    """Give a command these options in its `**options`. One that is not typed is None."""
+    """Give a command these options in its `**options`. Read them with `as_typed`."""
 
     def declare(command: Command) -> Command:
         *own, _options = inspect.signature(command).parameters.values()
@@ -62,6 +62,19 @@ def passing_on(*groups: Options) -> Callable[[Command], Command]:
 
 
 def _parameter(name: str, metavar: str, about: str) -> inspect.Parameter:
-    option = typer.Option("--" + name.strip("_").replace("_", "-"), metavar=metavar, help=about)
+    option = typer.Option(_flag(name), metavar=metavar, help=about)
     kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=Annotated[str | None, option])
+    return inspect.Parameter(
+        name, kind, default=None, annotation=Annotated[list[str] | None, option]
+    )
+
+
+def as_typed(options: Mapping[str, list[str] | None]) -> dict[str, str | None]:
+    """Each option is declared as a list only for this: otherwise the last would silently win."""
+    if twice := [_flag(name) for name, values in options.items() if values and values[1:]]:
+        raise typer.BadParameter(f"{', '.join(twice)} is given twice. Write a list as a,b.")
+    return {name: values[0] if values else None for name, values in options.items()}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.strip("_").replace("_", "-")

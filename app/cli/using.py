@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import PREDICTING, READING, TRAINING, passing_on
+from app.cli.options import PREDICTING, READING, TRAINING, as_typed, passing_on
 
 commands = typer.Typer()
 
@@ -25,12 +25,12 @@ def train(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     url: Url = LOCAL,
     as_json: AsJson = False,
-    **options: str | None,
+    **options: list[str] | None,
 ) -> None:
     """Upload a table, train on it, and print the fit."""
     from app.cli import calls
 
-    calls.train(url, file, {"target": target, **options}, as_json)
+    calls.train(url, file, {"target": target, **as_typed(options)}, as_json)
 
 
 @commands.command()
@@ -40,12 +40,12 @@ def predict(
     file: File,
     url: Url = LOCAL,
     explain: Annotated[bool, typer.Option("--explain", help="Adds each feature's part.")] = False,
-    **options: str | None,
+    **options: list[str] | None,
 ) -> None:
     """Write a table with its predictions to standard output, as CSV."""
     from app.cli import calls
 
-    calls.predict(url, model, file, {"_explain": "true" if explain else None, **options})
+    calls.predict(url, model, file, {"_explain": "true" if explain else None, **as_typed(options)})
 
 
 @commands.command()

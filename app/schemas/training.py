@@ -101,6 +101,15 @@ class Inline(Input):
     data: SkipValidation[Data] | None = Field(None, description="Records, or columns by name.")
     X: list[list[Any]] | None = Field(None, description="Rows of features, with no names.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _only_rows(cls, given: object) -> object:
+        if cls is Inline and isinstance(given, dict) and given.keys() - {"data", "X"}:
+            raise ValueError(
+                'the body is {"data": [{…}]}; options such as _interval go in the query'
+            )
+        return given
+
     def source(self) -> "Source":
         return Source.model_construct(data=self.data, X=self.X, y=getattr(self, "y", None))
 

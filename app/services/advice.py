@@ -50,7 +50,10 @@ def dependence_notes(
     for term, earlier in causes.items():
         name, others = quoted(names[term]), quoted(*(names[other] for other in earlier))
         if term < len(encoding.terms) and earlier:
-            code, message = "dependent", f"{name} is left out: it follows exactly from {others}."
+            code, message = (
+                "dependent",
+                f"{name} is left out: but for rounding, it follows from {others}.",
+            )
         elif term < len(encoding.terms):
             code, message = "constant", f"{name} is left out: it is constant."
         elif not earlier:
@@ -82,13 +85,18 @@ def score_notes(metrics: Metrics, folds: int, has_terms: bool) -> list[Note]:
             f"that of always predicting the mean ({baseline:.4g})."
         )
         notes.append(Note(code="no_better_than_mean", message=message))
-    if held_out > 1.25 * own and held_out > 1e-6 * baseline:
+    if held_out > 1.25 * own and held_out**2 - own**2 > 0.02 * baseline**2:
         message = (
             f"The model overfits: its error is {own:.4g} on its own rows but {held_out:.4g} on "
             "rows that it has not seen. Try a penalty, fewer features or more rows."
         )
         notes.append(Note(code="overfit", message=message))
     return notes
+
+
+def scored_at_optimum() -> Note:
+    message = "cv_rmse and cv_r2 describe the optimum, which this descent did not reach."
+    return Note(code="cv_at_optimum", message=message)
 
 
 def logged_target(encoding: Encoding) -> Note:

@@ -33,7 +33,9 @@ def write_scored(
         rows += cells.height
         added = _added_columns(scores)
         if number == 0:
-            names = cells.columns + [_unused(name, cells.columns) for name in added]
+            names = cells.columns
+            for name in added:
+                names.append(_unused(name, names))
             _write([pl.Series([name]) for name in names], output)
         answers = [pl.Series(v).set(pl.Series(~np.isfinite(v)), None) for v in added.values()]
         _write([*cells.get_columns(), *answers], output)

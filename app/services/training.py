@@ -64,6 +64,7 @@ def train(backend: Backend, record: Record, job: Job, memory: Memory) -> Ending:
         notes += advice.score_notes(metrics, options.cv_folds, bool(len(objective.terms)))
     if not outcome.converged:
         notes.append(advice.not_converged(plan, outcome))
+        notes += [] if metrics.cv_rmse is None else [advice.scored_at_optimum()]
     if encoding.target.log:
         notes.append(advice.logged_target(encoding))
     slopes = np.zeros(len(encoding.terms))

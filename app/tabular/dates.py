@@ -37,6 +37,7 @@ _CLEAR = {
     f"{_MONTH} {_N} {_YEAR}": "%B %d %Y",
     f"{_MONTH} {_YEAR}": "%B %Y",
     f"{_YEAR}-{_YY}": "%Y-%m",
+    f"{_YY}/{_YEAR}": "%m/%Y",
     "[0-9]{8}": "%Y%m%d",
 }
 _ORDERED = {
@@ -121,6 +122,10 @@ def _like_first(
         if isinstance(example, str) and re.fullmatch(shape, example):
             cell = pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first())
             date = cell.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+            if "%y" in format:  # polars would put a birth in 1965 into 2065
+                date = (
+                    pl.when(date.dt.year() >= 2050).then(date.dt.offset_by("-100y")).otherwise(date)
+                )
             return shape, text.to_frame().select(date.dt.replace_time_zone(None)).to_series()
     return None, pl.Series(dtype=DATETIME).clear(len(text))
 

@@ -18,7 +18,7 @@ TOTAL = (
     r"(?i)(?:grand |sub-?)?(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totale|totaal|somme|"
     r"suma|итого|合计|合計)(?: general| général)?\s*:?"
 )
-_STATISTIC = r"(?i)(?:average|avg|mean|median|count|min|max|mittelwert|moyenne)\s*:?"
+STATISTIC = r"(?i)(?:average|avg|mean|median|count|min|max|mittelwert|moyenne)\s*:?"
 _REMARK = r"(?i)[#*©(`]|(?:sources?|notes?|quelle|generated|exported|printed|page|end of)\b|.*:\s"
 
 
@@ -40,7 +40,9 @@ def find_footer(tail: Sequence[Row], width: int, unit: str) -> Footer:
         if not doubtful and _is_remark(row, above, width, set_apart=n - 1 not in filled):
             remarks.insert(0, row)
         elif (label := _label_position(row)) is None:
-            break
+            if totals or doubtful or not _is_bare_total(row, above):
+                break
+            totals = [row]
         elif _is_total(row, label, above):
             totals, doubtful = [row, *doubtful, *totals], []
         else:
@@ -68,7 +70,7 @@ def _is_remark(row: Row, above: Sequence[Row], width: int, set_apart: bool) -> b
 
 def _label_position(row: Row) -> int | None:
     for position, cell in enumerate(row.cells):
-        if re.fullmatch(TOTAL, cell) or re.fullmatch(_STATISTIC, cell):
+        if re.fullmatch(TOTAL, cell) or re.fullmatch(STATISTIC, cell):
             return position
     return None
 
@@ -81,13 +83,24 @@ def _is_total(row: Row, label: int, above: Sequence[Row]) -> bool:
         return False
     if any(row.cells[label] in other.cells[label : label + 1] for other in above):
         return False
-    rows = [other.cells for other in (*above, row) if len(other.cells) == len(row.cells)]
-    cells = pl.Series([cell for cells in rows for cell in cells])
-    for decimal in ".,":
-        numbers = spelled_numbers(cells, decimal).to_list()
-        if any(_adds_up(numbers[p :: len(row.cells)]) for p in range(len(row.cells))):
-            return True
-    return False
+    return bool(_summed(row, above))
+
+
+def _is_bare_total(row: Row, above: Sequence[Row]) -> bool:
+    """What AutoSum leaves: nothing but sums, and a gap in a column that has no other."""
+    filled = {position for position, cell in enumerate(row.cells) if cell}
+    gaps = set(range(len(row.cells))) - filled
+    rows = [other.cells for other in above[1:] if len(other.cells) == len(row.cells)]
+    stands_out = len(rows) >= 3 and any(all(cells[gap] for cells in rows) for gap in gaps)
+    return stands_out and _summed(row, above) == filled
+
+
+def _summed(row: Row, above: Sequence[Row]) -> set[int]:
+    """The columns in which a row holds the sum of those above."""
+    width = len(row.cells)
+    cells = [cell for other in (*above, row) if len(other.cells) == width for cell in other.cells]
+    readings = [spelled_numbers(pl.Series(cells), decimal).to_list() for decimal in ".,"]
+    return {p for numbers in readings for p in range(width) if _adds_up(numbers[p::width])}
 
 
 def _adds_up(column: list[float | None]) -> bool:

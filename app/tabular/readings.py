@@ -98,8 +98,13 @@ def _with_decimal(reading: Reading, tally: Tally, shown: str | None, usual: str 
     points, commas = tally[tallies.POINT_OR_THOUSANDS], tally[tallies.COMMA_OR_THOUSANDS]
     if not points and not commas:
         return replace(reading, convention=usual or ".")
+    if currencies(tally) and tally[tallies.NUMBER] and not (points and commas):
+        # Beside 990 €, 1.000 € is a thousand: money has no third decimal, or has it throughout.
+        grouping = "," if points else "."
+        return _presuming(reading, grouping if shown in (None, grouping) else None, otherwise=".")
     if not commas and (shown or usual or ".") == ".":
-        return replace(reading, convention=".")
+        doubtful = not shown and bool(currencies(tally) or (not usual and tally[tallies.NUMBER]))
+        return replace(reading, convention=".", presumed=doubtful)
     if not points and shown == ",":
         return replace(reading, convention=",")
     # Semicolons part the cells of many files with decimal points, so they cannot make 1.234 a

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -45,7 +46,7 @@ def workbook_source(file: BinaryIO, request: Request) -> Source:
 
     def loads() -> Iterator[Load]:
         start = header.first_line
-        rows = islice(_rows(sheet), start - head[0].line, None)
+        rows = _unmerged(sheet, islice(_rows(sheet), start - head[0].line, None), start - 1)
         while end - start >= step + TAIL_ROWS:
             yield partial(_batch, list(islice(rows, step)), start, len(header.cells), [])
             start += step
@@ -101,7 +102,7 @@ def _column_number(letters: str) -> int:
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[Note]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    load = partial(book.get_sheet_by_name, load_merged_cells=False)
+    load = partial(book.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
         if wanted not in (names := [sheet.name for sheet in sheets]):
             raise Invalid(
@@ -134,6 +135,24 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
     with refusing_damage(*_DAMAGE):
         for row in islice(rows, sheet.start[0], None):
             yield [cell.value if type(cell) is CellError else cell for cell in row[-sheet.width :]]
+
+
+def _unmerged(
+    sheet: CalamineSheet, rows: Iterator[list[object]], first: int
+) -> Iterator[list[object]]:
+    """A cell that is merged down a column shows in all its rows, but is saved in the first."""
+    assert sheet.start is not None
+    starting = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if left == right and 0 <= (position := left - sheet.start[1]) < sheet.width:
+            starting[top].append((position, bottom))
+    carried: dict[int, tuple[object, int]] = {}
+    for number, row in enumerate(rows, first):
+        for position, (value, bottom) in carried.items():
+            if number <= bottom:
+                row[position] = value
+        carried |= {at: (row[at], bottom) for at, bottom in starting.get(number, ())}
+        yield row
 
 
 def _text_rows(rows: Iterator[list[object]], first: int) -> list[Row]:

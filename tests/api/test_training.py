@@ -150,3 +150,8 @@ def test_a_models_options_train_it_again(api):
     model = api.train(B, scaling="none", learning_rate=0.01, max_iterations=7, seed=4)
     again = api.post("/train", {**model["options"], "dataset_id": model["dataset_id"]}, wait=60)
     assert again["coefficients"] == model["coefficients"]
+
+
+def test_a_table_that_curl_stripped_of_its_line_ends_is_refused(api):
+    response = api.http.post("/datasets", content=CSV.replace(b"\n", b""), headers=AS_CURL)
+    refused(response, 422, "--data-binary")

@@ -244,3 +244,8 @@ def test_help_imports_no_large_library():
     assert "--learning-rate" in output_of(done)
     assert "typer" in imported
     assert not imported & {"httpx", "numpy", "rich", "sqlalchemy"}
+
+
+def test_an_option_given_twice_is_refused(run):
+    arguments = ("train", __file__, "--target", "y", "--exclude", "a", "--exclude", "b")
+    assert "--exclude is given twice" in run(*arguments).stderr

@@ -40,3 +40,9 @@ def test_an_enormous_cell_is_refused(refusal, rows_before):
     cell = "a" * (limits.CELL_CHARACTERS + 1)
     problem = refusal("x,y\n" + "a,1\n" * rows_before + f"{cell},1\n" + "a,1\n" * 100)
     assert (problem.status, problem.code) == (413, "cell_too_long")
+
+
+def test_levels_that_differ_only_in_case_and_numbers_named_as_codes_are_noted(read):
+    notes = read("zip,garden\n10001,Yes\n94105,yes\n60601,no\n").notes
+    assert notes["possible_codes"].columns == ["zip"]
+    assert "'Yes', 'yes'" in notes["similar_levels"].message

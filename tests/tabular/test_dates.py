@@ -84,3 +84,16 @@ def test_a_spreadsheets_day_counts_get_a_note(read):
 
 def test_versions_and_scores_are_not_dates(column):
     assert column("1.2.3", "2.10.1", "1-2-3", "3-1").profiles["x"].type == "category"
+
+
+def test_two_digit_years_run_from_1950_and_a_doubtful_century_is_noted(column):
+    result = column("31/01/50", "29/02/68", "31/01/49")
+    assert [day.year for day in result.columns["x"]] == [1950, 1968, 2049]
+    assert "possible_century" in result.notes
+
+
+def test_a_month_and_a_year_are_the_first_of_the_month(column):
+    assert column("01/2021", "12/2021").columns["x"] == [
+        datetime(2021, 1, 1),
+        datetime(2021, 12, 1),
+    ]

@@ -46,3 +46,24 @@ def test_a_last_row_that_is_cut_short_is_no_remark(refusal, row):
 def test_a_total_without_a_label_gets_a_note(read):
     result = read("x,y\n1,2\n2,3\n3,5\n4,7\n10,17\n")
     assert result.notes["possible_totals"].columns == ["x", "y"]
+
+
+LONGER = "firm,x,y\nShell,1,10\nEni,2,20\nBP,4,40\nEsso,8,30\n"
+
+
+@pytest.mark.parametrize("below", [",15,100\n", ",,100\n", "\n,,100\n"])
+def test_sums_with_no_label_are_left_out(read, below):
+    result = read(LONGER + below)
+    assert result.columns["y"] == [10, 20, 40, 30]
+    assert "total_rows" in result.notes
+
+
+@pytest.mark.parametrize("below", [",15,99\n", "Agip,15,100\n", ",,35\n"])
+def test_a_last_row_that_is_not_just_sums_and_a_gap_stays(read, below):
+    assert len(read(LONGER + below).columns["y"]) == 5
+
+
+def test_subtotals_and_averages_are_all_named(read):
+    rows = "g,y\nEast,1\nEast Total,1\nWest,2\nWest Total,2\nAverage,1.5\nNorth,7\n"
+    message = read(rows).notes["possible_totals"].message
+    assert "'Average', 'East Total', 'West Total'" in message

@@ -126,3 +126,15 @@ def test_a_late_piece_corrects_the_early_ones(read, early, late, first, last):
     result = read("x;y\n" + f"{early};1\n" * 500 + f"{late};1\n", piece_bytes=300)
     assert len(result.table.piece_rows) > 3
     assert result.columns["x"] == [first] * 500 + [last]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("cells", [("850 €", "1.240 €"), ("$850", '"$1,240"')])
+def test_beside_a_whole_amount_of_money_a_mark_groups_thousands(read, separator, cells):
+    result = read(f"n{separator}x\n" + "".join(f"1{separator}{cell}\n" for cell in cells))
+    assert result.columns["x"] == [850, 1240]
+
+
+def test_a_price_with_three_decimals_throughout_is_noted(column):
+    result = column("1.459 €", "1.519 €")
+    assert (result.columns["x"], list(result.notes)) == ([1.459, 1.519], ["presumed_decimal"])

@@ -58,3 +58,14 @@ def test_another_zip_archive_is_unsupported(refusal):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("table.csv", "x\n1\n")
     assert refusal(file.getvalue()).status == 415
+
+
+def test_a_cell_merged_down_a_column_counts_in_each_row(read):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["region", "y"])
+        sheet.write_column("C3", [1, 2, 3, 4, 5])
+        sheet.merge_range("B3:B4", "east")
+        sheet.merge_range("B6:B7", "west")
+    assert read(file.getvalue()).columns["region"] == ["east", "east", None, "west", "west"]
