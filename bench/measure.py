@@ -31,14 +31,15 @@ def settle():
             return
 
 
-def turn_about(*sides, rounds=5, warm=2, between=lambda: None):
+def turn_about(*sides, rounds=5, warm=2, between=None):
     """Each side's median seconds. They take turns, so that a slow spell falls on all."""
     times = []
     for _ in range(warm + rounds):
-        between()
+        if between:
+            between()
         times.append([])
         for side in sides:
-            if len(times) > 1 and sum(times[-2]) > 0.2:  # a pause would only chill brief work
+            if between:  # which itself leaves afterwork
                 settle()
             times[-1].append(seconds(side))
     return [statistics.median(side) for side in zip(*times[warm:], strict=True)]

@@ -72,7 +72,12 @@ def measure(storage, numbers, levels):
         core_seconds(partial(summarise, refined)),
         core_seconds(partial(_merge, summary, summary)),
     ]
-    return piece.rows, len(storage.get(piece.key)), len(pickle.dumps(summary)), times
+    return (
+        piece.rows,
+        (storage.folder / piece.key).stat().st_size,
+        len(pickle.dumps(summary)),
+        times,
+    )
 
 
 def scheduling(folder, pieces=2000):

@@ -59,7 +59,7 @@ def _again(server, h2o):
         options = {"scaling": "standardize", "learning_rate": 0.1 + next(rates) / 1000}
         models.append(server.train(dataset_id=dataset, cv_folds=0, **options))
 
-    times = turn_about(ours, h2o.train)
+    times = turn_about(ours, h2o.train, between=models.clear)
     _check(models[-1], h2o.coefficients())
     return times
 
