@@ -1,6 +1,5 @@
 """Scoring a file: its own cells with the predictions beside them, as CSV."""
 
-from itertools import count
 from typing import BinaryIO
 
 import numpy as np
@@ -11,7 +10,7 @@ from app.schemas.base import Note
 from app.schemas.datasets import ReadOptions
 from app.services.findings import Findings
 from app.services.prediction import Predictor, Scores
-from app.tabular import score_file
+from app.tabular import score_file, unused_name
 
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^\s*[+-]?[\d\s.,'’\p{Sc}]*([eE][+-]?\d+)?\s*%?\s*$"
@@ -33,9 +32,8 @@ def write_scored(
         rows += cells.height
         added = _added_columns(scores)
         if number == 0:
-            names = cells.columns
-            for name in added:
-                names.append(_unused(name, names))
+            taken = set(cells.columns)
+            names = [*cells.columns, *(unused_name(name, taken) for name in added)]
             _write([pl.Series([name]) for name in names], output)
         answers = [pl.Series(v).set(pl.Series(~np.isfinite(v)), None) for v in added.values()]
         _write([*cells.get_columns(), *answers], output)
@@ -52,11 +50,6 @@ def _added_columns(scores: Scores) -> dict[str, Floats]:
         columns["baseline"] = np.full(len(scores.predictions), scores.baseline)
         columns |= {f"contribution:{name}": part for name, part in scores.contributions.items()}
     return columns
-
-
-def _unused(name: str, taken: list[str]) -> str:
-    choices = (name if number == 1 else f"{name}_{number}" for number in count(1))
-    return next(choice for choice in choices if choice not in taken)
 
 
 def _write(columns: list[pl.Series], output: BinaryIO) -> None:

@@ -7,6 +7,7 @@ worked out once, for all formats (`tallies`, `readings`, `pieces`).
 
 from app.tabular.cells import cell_label
 from app.tabular.documents import parse_json
+from app.tabular.names import unused_name
 from app.tabular.profiles import MICROSECONDS_A_DAY, Profile, merge_profiles, profile
 from app.tabular.refusals import check_width
 from app.tabular.scoring import score_file, typed_json
@@ -26,4 +27,5 @@ __all__ = [
     "read_json",
     "score_file",
     "typed_json",
+    "unused_name",
 ]

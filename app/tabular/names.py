@@ -28,7 +28,7 @@ def column_names(header: Sequence[str]) -> list[str]:
     taken = set(names)
     for position, name in enumerate(names):
         if is_unnamed(name):
-            names[position] = _unused(numbered_name(position), taken)
+            names[position] = unused_name(numbered_name(position), taken)
     return names
 
 
@@ -36,7 +36,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     """The header as typed, but for a number after each repeat."""
     taken, seen, names = set(header), set(), []
     for cell in header:
-        names.append(_unused(cell, taken) if cell in seen else cell)
+        names.append(unused_name(cell, taken) if cell in seen else cell)
         seen.add(cell)
     return names
 
@@ -66,7 +66,8 @@ def near_name(name: str, names: Collection[str]) -> str:
     return f" It has {quoted(*names)}." if names else ""
 
 
-def _unused(name: str, taken: set[str]) -> str:
+def unused_name(name: str, taken: set[str]) -> str:
+    """`name`, or else `name_2` and so on. It joins `taken`."""
     candidate, number = name, 1
     while candidate in taken:
         number += 1
