@@ -73,7 +73,7 @@ services:
         - CMD
         - python
         - -c
-        - from app.server.processes import prepare; prepare(migrating=False).check()
+        - from gradserve.server.processes import prepare; prepare(migrating=False).check()
       interval: 30s
       timeout: 30s
 

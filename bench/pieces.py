@@ -8,20 +8,20 @@ from operator import add
 
 from threadpoolctl import threadpool_limits
 
-from app.features.selection import select
-from app.features.survey import encode, survey_of_dataset
-from app.features.terms import first_basis
-from app.regression.folds import Folds
-from app.schemas.datasets import ReadOptions
-from app.schemas.training import TrainOptions
-from app.services.cluster import on_cluster
-from app.services.contents import Contents
-from app.services.summaries import Reader, _merge, _sum_piece
-from app.store.pieces import write_piece
-from app.store.storage import Storage
-from app.tabular import read_file
 from bench.measure import heading, row, seconds, shown
 from bench.tables import frame
+from gradserve.features.selection import select
+from gradserve.features.survey import encode, survey_of_dataset
+from gradserve.features.terms import first_basis
+from gradserve.regression.folds import Folds
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.training import TrainOptions
+from gradserve.service.datasets.contents import Contents
+from gradserve.service.jobs.cluster import on_cluster
+from gradserve.service.training.summaries import Reader, _merge, _sum_piece
+from gradserve.store.pieces import write_piece
+from gradserve.store.storage import Storage
+from gradserve.tables import read_file
 from tests.harness.dask import dask_cluster
 
 SHAPES = {

@@ -12,11 +12,12 @@ from contextlib import suppress
 
 import pytest
 
-from app.cli.options import PREDICTING, READING, TRAINING
-from app.schemas.datasets import ReadOptions
-from app.schemas.predictions import PredictOptions
-from app.schemas.training import TrainOptions
-from tests.harness.server import GRADSERVE, Server, environment, eventually, free_port
+from gradserve.cli.options import PREDICTING, READING, TRAINING
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.predictions import PredictOptions
+from gradserve.schemas.training import TrainOptions
+from tests.harness.process import environment
+from tests.harness.server import GRADSERVE, Server, eventually, free_port
 from tests.harness.tables import B
 
 CSV = "x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n"  # the table B

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from distributed import Client
 
-from tests.harness.peer import Peer
+from tests.harness.process import Process
 from tests.harness.server import free_port
 
 DASK = Path(sys.executable).with_name("dask")
@@ -16,21 +16,21 @@ PRIVATE = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:
 
 
 def scheduler_at(folder, port):
-    return Peer(folder / "scheduler", DASK, "scheduler", f"--port={port}", *PRIVATE)
+    return Process(folder / "scheduler", DASK, "scheduler", f"--port={port}", *PRIVATE)
 
 
 def worker_of(folder, address, name, **variables):
     """With no nanny, so that one that is killed stays dead."""
     options = (f"--name={name}", "--nthreads=1", "--no-nanny", "--local-directory=.", *PRIVATE)
     command = (DASK, "worker", address, *options)
-    return Peer(folder / name, *command, OPENBLAS_NUM_THREADS=1, **variables)
+    return Process(folder / name, *command, OPENBLAS_NUM_THREADS=1, **variables)
 
 
 @dataclass(frozen=True)
 class Cluster:
     address: str
-    scheduler: Peer
-    workers: dict[str, Peer]
+    scheduler: Process
+    workers: dict[str, Process]
     client: Client
 
     def tasks(self):

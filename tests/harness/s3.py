@@ -10,13 +10,13 @@ import pytest
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from tests.harness.peer import Peer
+from tests.harness.process import Process
 from tests.harness.server import eventually, free_port
 
 BUCKET, KEY, SECRET = "gradserve", "dummy-key", "dummy-secret"
 
 
-class S3(Peer):
+class S3(Process):
     def __init__(self, folder):
         if not (weed := shutil.which("weed")):
             pytest.skip("SeaweedFS is not installed")
@@ -64,7 +64,7 @@ class S3(Peer):
 
     def _takes_writes(self):
         """An administrator's first write makes the bucket."""
-        assert self.process.poll() is None, (self.folder / "log").read_text()
+        assert self.process.poll() is None, self.log
         with suppress(BaseError, OSError):
             return self.put("started", b"yes")
 

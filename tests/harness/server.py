@@ -1,16 +1,15 @@
 """gradserve as real processes."""
 
 import json
-import os
-import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
+
+from tests.harness.process import Process
 
 GRADSERVE = str(Path(sys.executable).with_name("gradserve"))
 
@@ -31,60 +30,12 @@ def eventually(condition, seconds=30, pause=0.02):
     return value
 
 
-def environment(**settings):
-    """This process's variables, with no GRADSERVE_* but these. Capitals pass unchanged."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GRADSERVE_")}
-    return inherited | {
-        name if name.isupper() else f"GRADSERVE_{name.upper()}": str(value)
-        for name, value in settings.items()
-        if value is not None
-    }
-
-
-class Process:
-    """A gradserve command in a process group of its own, with its data in `folder`/data."""
-
-    wrapper = ()  # a command to run it under
+class Gradserve(Process):
+    """A gradserve command, with its data in `folder`/data."""
 
     def __init__(self, folder, *arguments, **settings):
-        self.folder, self.arguments = Path(folder), [str(argument) for argument in arguments]
-        self.data_dir = self.folder / "data"
-        self.settings = {"data_dir": self.data_dir, **settings}
-        self.log_path = self.folder / f"{arguments[0]}-{id(self):x}.log"
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-
-    def start(self):
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with self.log_path.open("a") as log:
-            self.process = subprocess.Popen(
-                [*self.wrapper, GRADSERVE, *self.arguments],
-                cwd=self.folder,
-                env=environment(**self.settings),
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
-    def stop(self):
-        """As an operator would. Returns the exit status."""
-        self.process.terminate()
-        return self.process.wait(40)
-
-    def kill(self):
-        """Its children too."""
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-
-    @property
-    def log(self):
-        return self.log_path.read_text()
+        self.data_dir = Path(folder) / "data"
+        super().__init__(folder, GRADSERVE, *arguments, **{"data_dir": self.data_dir, **settings})
 
     def logged(self, event, **fields):
         """The log's entries for an event that have these fields."""
@@ -92,7 +43,7 @@ class Process:
         return [entry for entry in entries if entry.items() >= {"event": event, **fields}.items()]
 
 
-class Server(Process):
+class Server(Gradserve):
     """`gradserve serve`, and a client for it."""
 
     def __init__(self, folder, *arguments, **settings):

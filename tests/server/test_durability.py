@@ -122,7 +122,7 @@ def on_small_disk(tmp_path, database_url):
     server = Server(tmp_path, "--processes", 2, database_url=database_url, lease_seconds=2)
     server.data_dir.mkdir()
     mount = 'mount -t tmpfs -o size=12m tmpfs data && exec "$@" 2>data/log'
-    server.wrapper = ["unshare", "-rm", "sh", "-c", mount, "sh"]
+    server.command[:0] = ["unshare", "-rm", "sh", "-c", mount, "sh"]
     with server:
         yield server, Path(f"/proc/{server.process.pid}/root{server.data_dir}")
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from app.settings import Settings
-from tests.harness.server import Process, Server, environment, eventually
+from gradserve.settings import Settings
+from tests.harness.process import environment
+from tests.harness.server import Gradserve, Server, eventually
 from tests.harness.tables import B
 
 PAGE = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
@@ -46,7 +47,7 @@ def test_every_setting_is_listed():
 
 
 def test_a_bad_setting_is_named_in_one_line(tmp_path):
-    with Process(tmp_path, "migrate", lease_seconds="soon") as command:
+    with Gradserve(tmp_path, "migrate", lease_seconds="soon") as command:
         assert command.process.wait(60) == 1
         [line] = command.log.splitlines()
         assert "GRADSERVE_LEASE_SECONDS" in line
@@ -61,7 +62,7 @@ def test_a_bad_setting_is_named_in_one_line(tmp_path):
     ],
 )
 def test_a_url_that_cannot_work_is_refused_before_any_connection(tmp_path, setting):
-    with Process(tmp_path, "migrate", **setting) as command:
+    with Gradserve(tmp_path, "migrate", **setting) as command:
         assert command.process.wait(60) == 1
     [line] = command.log.splitlines()
     assert "must be" in line and "secret" not in line

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 
 from pytest import approx
 
-from tests.harness.server import Process, Server, eventually, ok
+from tests.harness.server import Gradserve, Server, eventually, ok
 from tests.soak.clients import check_model, check_no_others, client, line, published, together
 
 
 def many_workers(folder, database_url, workers, jobs):
     with Server(folder, "--workers", 0, database_url=database_url) as server, ExitStack() as stack:
         models = [server.submit(line(slope)) for slope in range(1, jobs + 1)]
-        crew = [Process(folder, "worker", **server.settings) for _ in range(workers)]
+        crew = [Gradserve(folder, "worker", **server.settings) for _ in range(workers)]
         for worker in crew:
             stack.enter_context(worker)
         for slope, model in enumerate(models, 1):

@@ -8,7 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from tests.harness.server import Process, Server, eventually
+from tests.harness.server import Gradserve, Server, eventually
 from tests.soak.clients import check_model, check_no_others, client, insist, line, published
 from tests.store.inside import query
 
@@ -19,7 +19,7 @@ def under_kills(folder, database_url, kills, seed):
     settings = {"database_url": database_url, "lease_seconds": 3}
     with ExitStack() as stack:
         replicas = [stack.enter_context(Server(folder, "--workers", 0, **settings)) for _ in "ab"]
-        workers = [stack.enter_context(Process(folder, "worker", **settings)) for _ in "ab"]
+        workers = [stack.enter_context(Gradserve(folder, "worker", **settings)) for _ in "ab"]
         clients = [stack.enter_context(client(replica)) for replica in replicas]
         done, slopes = threading.Event(), itertools.count(1)
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -65,8 +65,8 @@ def _kill(processes, kills, chance):
         eventually(lambda victim=victim: _is_up(victim), 120, pause=0.1)  # so that it is at work
         time.sleep(chance.uniform(0.05, 0.5))
         victim.kill()
-        Process.start(victim)  # which does not wait
-        killed[victim.arguments[0]] += 1
+        Gradserve.start(victim)  # which does not wait
+        killed[victim.command[1]] += 1
     return killed
 
 

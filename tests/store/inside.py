@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from app.settings import Settings
-from app.store.database import Database
+from gradserve.settings import Settings
+from gradserve.store.database import Database
 
 
 def database_of(process):

@@ -4,12 +4,12 @@ import psycopg
 import pytest
 from pytest import approx
 
-from app.errors import Invalid, Unavailable
-from app.settings import Settings
-from app.store.database import Database
-from app.store.migrate import migrate
+from gradserve.errors import Invalid, Unavailable
+from gradserve.settings import Settings
+from gradserve.store.database import Database
+from gradserve.store.migrate import migrate
 from tests.harness.postgres import Postgres
-from tests.harness.server import Process, Server, eventually, ok, refused
+from tests.harness.server import Gradserve, Server, eventually, ok, refused
 from tests.harness.tables import B
 from tests.store.inside import database_of, job_row, query
 
@@ -63,7 +63,7 @@ def test_a_job_waits_for_a_database_that_fails_it_as_it_starts(tmp_path, postgre
                 ALTER TABLE datasets RENAME TO hidden;
                 CREATE VIEW datasets AS SELECT *, away() AS contents FROM hidden;
             """)
-            with Process(tmp_path, "worker", **server.settings) as worker:
+            with Gradserve(tmp_path, "worker", **server.settings) as worker:
                 eventually(lambda: len(worker.logged("job will retry")) > 3, 60)
                 connection.execute(
                     "CREATE OR REPLACE VIEW datasets AS SELECT *, kept AS contents FROM hidden"
@@ -100,7 +100,7 @@ def test_a_stalled_sqlite_writer_holds_up_writes_alone_and_not_for_ever(tmp_path
 
 
 def test_a_read_only_postgres_is_unavailable_for_writes(tmp_path, postgres):
-    database = database_of(Process(tmp_path, "migrate", database_url=postgres.new_database()))
+    database = database_of(Gradserve(tmp_path, "migrate", database_url=postgres.new_database()))
     migrate(database)
     with pytest.raises(Unavailable), database.write() as connection:
         connection.exec_driver_sql("SET TRANSACTION READ ONLY; DELETE FROM models")

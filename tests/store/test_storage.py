@@ -5,8 +5,8 @@ import secrets
 
 import pytest
 
-from app.errors import Invalid, Unavailable
-from app.store.storage import Storage
+from gradserve.errors import Invalid, Unavailable
+from gradserve.store.storage import Storage
 from tests.harness.s3 import BUCKET, S3
 
 

@@ -1,0 +1,63 @@
+"""A piece's cells as arrays: quantities as numbers, categories as level codes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gradserve.features.encoding import Category, Encoding
+from gradserve.regression.design import Floats, Indices
+from gradserve.schemas.training import DatePart
+from gradserve.tables import MICROSECONDS_A_DAY, cell_label
+
+UNSEEN = -1
+BLANK = -2  # in a category that had no blanks in training
+
+
+class Cells(NamedTuple):
+    numbers: Floats  # (rows, quantities); NaN is a blank
+    codes: Indices  # (rows, categories)
+
+
+def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
+    layout = encoding.layout
+    numbers = np.empty((len(layout.quantities), piece.height))
+    for row, quantity in zip(numbers, layout.quantities, strict=True):
+        row[:] = numbers_in(piece.get_column(quantity.column))
+    codes = np.empty((len(layout.categories), piece.height), dtype=np.intp)
+    for slot, category in enumerate(layout.categories):
+        codes[slot] = _codes_in(piece, category, layout.codes[slot])
+    return Cells(numbers.T, codes.T)
+
+
+def numbers_in(column: pl.Series) -> Floats:
+    if column.dtype == pl.Float64:
+        return column.to_numpy()
+    days: Floats = column.alias("date").cast(pl.Int64).to_numpy() / MICROSECONDS_A_DAY
+    return days
+
+
+def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
+    """A column as a category: its own text, its numbers spelt out, or one part of its dates."""
+    column = column.alias("label")  # polars would read a name such as ^a$ as a pattern
+    if part:
+        parts = {"month": column.dt.month, "weekday": column.dt.weekday, "hour": column.dt.hour}
+        return parts[part]().cast(pl.String)
+    if column.dtype == pl.String:
+        return column
+    values = column.drop_nulls().unique()
+    labels = [cell_label(value) for value in values]
+    return column.replace_strict(values, labels, default=None, return_dtype=pl.String)
+
+
+def _codes_in(piece: pl.DataFrame, category: Category, known: dict[str | None, int]) -> Indices:
+    labels = labels_in(piece.get_column(category.column), category.part)
+    spellings = [label for label in known if label is not None]
+    places = labels.cast(pl.Enum(spellings), strict=False).to_physical()
+    lookup = np.array([*(known[label] for label in spellings), UNSEEN])
+    if places.has_nulls():
+        places = places.cast(pl.Int64).fill_null(-1)
+    codes: Indices = lookup[places.to_numpy()]
+    if labels.has_nulls():
+        codes[labels.is_null().to_numpy()] = known.get(None, BLANK)
+    return codes

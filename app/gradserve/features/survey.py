@@ -1,0 +1,177 @@
+"""Fixing an encoding, from the profiles of the rows that a model will learn from."""
+
+from collections import Counter
+from dataclasses import replace
+
+import polars as pl
+
+from gradserve import limits
+from gradserve.errors import Invalid, quoted, repeats
+from gradserve.features.cells import labels_in
+from gradserve.features.encoding import Block, Category, Encoding, Quantity
+from gradserve.features.selection import Selection, left_out
+from gradserve.schemas.base import Note
+from gradserve.schemas.training import DatePart
+from gradserve.tables import Profile, profile
+
+# Squares of numbers outside these sizes, summed over many rows, leave the range of a float.
+SMALLEST, LARGEST = 1e-100, 1e100
+
+Source = tuple[str, DatePart | None]  # a column, or one part of its dates
+Survey = dict[Source, Profile]
+
+
+def sources(selection: Selection) -> list[Source]:
+    parts = selection.options.date_parts
+    return [
+        (name, part)
+        for name in (selection.options.target, *selection.types)
+        for part in (None, *dict.fromkeys(parts.get(name, [])))
+    ]
+
+
+def needs_pass(selection: Selection) -> bool:
+    """Whether the dataset's own profiles fall short of a survey."""
+    options = selection.options
+    return selection.drops_rows or bool(options.categorical or options.date_parts)
+
+
+def survey_piece(selection: Selection, piece: pl.DataFrame) -> list[Profile]:
+    """The profile of each source, over a piece's usable rows."""
+    piece = piece.filter(selection.usable(piece))
+    columns: list[pl.Series] = []
+    for name, part in sources(selection):
+        column = piece.get_column(name)
+        labelled = part or name in selection.options.categorical
+        columns.append((labels_in(column, part) if labelled else column).alias(str(len(columns))))
+    return profile(pl.DataFrame(columns))
+
+
+def survey_of_dataset(selection: Selection, profiles: list[Profile]) -> Survey:
+    """What is known with no pass: everything, unless `needs_pass`."""
+    columns = {column.name: column for column in profiles}
+    for name in selection.options.categorical:
+        if columns[name].levels is None and not columns[name].distinct:
+            unknown = {"0": columns[name].rows}
+            columns[name] = replace(columns[name], type="category", levels=unknown, missing=0)
+    return {(name, part): columns[name] for name, part in sources(selection) if part is None}
+
+
+def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encoding, list[Note]]:
+    options = selection.options
+    target = survey[options.target, None]
+    if not target.rows:
+        detail = f"Every row has a blank in {quoted(*selection.required)}, or a weight of 0."
+        raise Invalid("no_rows", detail)
+    notes = list(selection.notes)
+    variables: list[Quantity | Category] = []
+    for (name, part), column in list(survey.items())[1:]:
+        if name not in selection.named and (note := _why_idle(name, column, options.fit_intercept)):
+            notes.append(note)
+            continue
+        if column.missing == column.rows:
+            raise Invalid("empty_column", f"{quoted(name)} is blank in every row that can be used.")
+        if column.type == "category":
+            numeric = selection.types[name] != "category"
+            variables.append(_category(name, part, column, numeric))
+        else:
+            variables.append(_quantity(name, column, name in options.log))
+        if column.missing and part is None:
+            notes.append(_filled(name, column))
+    used = {variable.column for variable in variables}
+    encoding = Encoding(
+        target=_quantity(options.target, target, options.target in options.log),
+        types={name: kind for name, kind in selection.types.items() if name in used},
+        variables=variables,
+        blocks=_blocks(selection, variables),
+        fills_blanks=options.missing != "error",
+        array_width=selection.array_width,
+    )
+    room = target.rows - target.missing - options.fit_intercept
+    _check_terms(encoding, None if penalised else room)
+    return encoding, notes
+
+
+def _why_idle(name: str, column: Profile, intercept: bool) -> Note | None:
+    if column.missing == column.rows:
+        return left_out("empty", name, "it is blank in every row that is used")
+    if column.type == "category":
+        constant = column.distinct == 1 and not column.missing
+    else:
+        constant = column.low == column.high
+    return left_out("constant", name, "it is constant") if constant and intercept else None
+
+
+def _filled(name: str, column: Profile) -> Note:
+    how = "form a level of their own" if column.type == "category" else "are filled with its mean"
+    message = f"Blanks in {quoted(name)} ({column.missing:,} of {column.rows:,} rows) {how}."
+    return Note(code="blanks_filled", message=message, columns=[name])
+
+
+def _quantity(name: str, column: Profile, log: bool) -> Quantity:
+    low, high, mean = column.low or 0, column.high or 0, column.mean or 0
+    if log and low <= 0:
+        detail = f"A log needs positive values, but {quoted(name)} holds {low:g}."
+        raise Invalid("log_domain", detail)
+    if not log and (size := max(-low, high)) and not SMALLEST < size < LARGEST:
+        detail = f"{quoted(name)} reaches {size:g}. Rescale it to between 1e-100 and 1e100."
+        raise Invalid("extreme_values", detail)
+    return Quantity(column=name, mean=min(max(mean, low), high), low=low, high=high, log=log)
+
+
+def _category(name: str, part: DatePart | None, column: Profile, numeric: bool) -> Category:
+    if column.levels is None:
+        raise _too_many_terms({name: column.distinct})
+    labels = sorted(column.levels, key=float if numeric else str)
+    rows: dict[str | None, int] = {label: column.levels[label] for label in labels}
+    if column.missing:
+        rows[None] = column.missing
+    shares = [count / column.rows for count in rows.values()]
+    return Category(column=name, part=part, levels=list(rows), shares=shares)
+
+
+def _blocks(selection: Selection, variables: list[Quantity | Category]) -> list[Block]:
+    options = selection.options
+    blocks = []
+    places: dict[str, int] = {}
+    has_constant = options.fit_intercept
+    for index, variable in enumerate(variables):
+        places.setdefault(variable.column, index)
+        if isinstance(variable, Quantity):
+            powers = range(1, options.polynomial.get(variable.column, 1) + 1)
+            blocks += [Block(variables=[index], power=power) for power in powers]
+        else:
+            blocks.append(Block(variables=[index], first_level=int(has_constant)))
+            has_constant = True
+    # As in R, a product that is listed twice, in any order, is one term.
+    products = {frozenset(names): names for names in reversed(options.interactions)}
+    blocks += [Block(variables=[places[n] for n in names]) for names in reversed(products.values())]
+    single = {i for i, v in enumerate(variables) if isinstance(v, Category) and len(v.levels) == 1}
+    return [b for b in blocks if not b.first_level or single.isdisjoint(b.variables)]
+
+
+def _check_terms(encoding: Encoding, room: int | None) -> None:
+    widths = Counter[str]()
+    for block in encoding.blocks:
+        widths[":".join(encoding.columns(block))] += encoding.width(block)
+    if widths.total() > limits.TERMS:
+        raise _too_many_terms(widths)
+    if room is not None and widths.total() > room:
+        detail = (
+            f"There are {widths.total():,} terms, and the rows can determine only {room:,}. "
+            'Add a penalty, such as {"strength": "auto"}, or use fewer features.'
+        )
+        raise Invalid("more_terms_than_rows", detail + _blame(widths))
+    if repeated := repeats(encoding.terms):
+        detail = f"Two terms would both be called {quoted(*repeated)}. Rename or exclude a column."
+        raise Invalid("ambiguous_term", detail)
+
+
+def _too_many_terms(widths: dict[str, int]) -> Invalid:
+    detail = f"The features make {sum(widths.values()):,} terms, and the limit is {limits.TERMS:,}."
+    return Invalid("too_many_terms", f"{detail} Exclude some.{_blame(widths)}")
+
+
+def _blame(widths: dict[str, int]) -> str:
+    widest = [f"{quoted(n)} ({w:,})" for n, w in Counter(widths).most_common(5) if w > 1]
+    return f" Most come from {', '.join(widest)}." if widest else ""

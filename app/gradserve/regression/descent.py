@@ -1,0 +1,124 @@
+"""The descent loop, and the verdict on where it ended."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gradserve.regression.coordinates import Coordinates
+from gradserve.regression.design import Floats
+from gradserve.regression.plan import Plan
+from gradserve.schemas.models import StopReason
+
+CONVERGED = 1e-6  # the greatest distance to the optimum that counts as there
+NO_STEP = 1e-17  # changes no digit of a number of size 1
+ROUNDING = 1e-14  # a step this small that raises the cost is noise, not descent
+RUNAWAY = 1e12  # a cost this many times the first has shown its divergence
+
+
+class Step(NamedTuple):
+    iteration: int
+    position: Floats
+    cost: float
+    gradient_norm: float
+    size: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    intercept: float
+    slopes: Floats
+    iterations: int
+    stop_reason: StopReason
+    distance: float
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason != "diverged" and self.distance <= CONVERGED
+
+
+def descend(plan: Plan, start: Floats) -> Iterator[Step]:
+    """The start and every step after it, until the plan says stop."""
+    tolerance = NO_STEP if plan.tolerance is None else plan.tolerance
+    steps, diverges = _steps(plan, start), plan.diverges
+    first = last = next(steps)
+    yield first
+    for step in steps:
+        if plan.tolerance is None and step.size < ROUNDING and step.cost > last.cost:
+            return
+        if not step.cost < sys.float_info.max:
+            yield Step(step.iteration, last.position, *[sys.float_info.max] * 3)
+            return
+        yield (last := step)
+        if step.iteration == plan.max_iterations:
+            return
+        if step.cost > RUNAWAY * first.cost if diverges else tolerance and step.size <= tolerance:
+            return
+
+
+def _steps(plan: Plan, position: Floats) -> Iterator[Step]:
+    """θ ← θ − α∇J without end, with Nesterov's momentum and the L1 shrinkage where they apply."""
+    rate, momentum, length = plan.learning_rate, plan.momentum, plan.coordinates.length
+    evaluate = _cost_and_gradient(plan.coordinates)
+    shrinkage = (
+        rate * plan.coordinates.l1_weights if plan.coordinates.objective.penalty.l1 else None
+    )
+    size, before = 0.0, None
+    for iteration in range(sys.maxsize):
+        cost, gradient, steepness = evaluate(position)
+        yield Step(iteration, position, cost, steepness, size)
+        moved = plain = position - rate * gradient
+        if momentum and before is not None:
+            # ∇J is linear, so this equals a plain step from the point that momentum looks ahead to.
+            moved = plain + momentum * (plain - before)
+        before = plain
+        if shrinkage is not None:
+            moved, plain = _shrink(moved, shrinkage), _shrink(plain, shrinkage)
+            if (plain - position) @ (moved - position) <= 0:  # momentum has stopped helping
+                moved = plain
+        size, position = length(moved - position), moved
+
+
+def _cost_and_gradient(
+    coordinates: Coordinates,
+) -> Callable[[Floats], tuple[float, Floats, float]]:
+    """θ ↦ the cost, its smooth part's gradient, and the steepness of the whole."""
+    matrix, goal, floor = coordinates.matrix, coordinates.goal, coordinates.floor
+    whitened = coordinates.scaling == "whiten"  # then A is I
+    l1 = coordinates.l1_weights if coordinates.objective.penalty.l1 else None
+
+    def evaluate(position: Floats) -> tuple[float, Floats, float]:
+        errors = (position if whitened else matrix.dot(position)) - goal
+        slope = gradient = errors if whitened else errors.dot(matrix)
+        cost = floor + float(errors.dot(errors)) / 2
+        if l1 is not None:
+            cost += float(l1 @ abs(position))
+            slope = np.where(position, gradient + l1 * np.sign(position), _shrink(gradient, l1))
+        return cost, gradient, float(slope.dot(slope)) ** 0.5
+
+    return evaluate
+
+
+def _shrink(values: Floats, amounts: Floats) -> Floats:
+    """Move each value towards zero, and no further."""
+    return values - np.minimum(np.maximum(values, -amounts), amounts)
+
+
+def judge(plan: Plan, last: Step) -> Outcome:
+    """Measure the end of a descent against the exact optimum."""
+    coordinates, objective = plan.coordinates, plan.coordinates.objective
+    intercept, slopes = coordinates.coefficients(last.position)
+    if coordinates.scaling == "whiten":
+        best = coordinates.goal  # A is I; a trip through R⁻¹ and back would only add rounding
+    else:
+        optimum = objective.optimum(near=np.zeros_like(slopes) if plan.diverges else slopes)
+        best = coordinates.position(objective.means[-1] - objective.means[:-1] @ optimum, optimum)
+    reason: StopReason = "small_step"
+    if plan.diverges:
+        reason = "diverged"
+    elif last.iteration == plan.max_iterations and not 0 < last.size <= (plan.tolerance or 0):
+        reason = "max_iterations"
+    distance = coordinates.length(last.position - best)
+    return Outcome(float(intercept), slopes, last.iteration, reason, distance)

@@ -1,0 +1,61 @@
+"""A record of a descent, in memory that does not grow with its length."""
+
+import sys
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from gradserve.regression.coordinates import Coordinates
+from gradserve.regression.descent import Step
+from gradserve.regression.design import Floats
+
+WHOLE = 10_000  # iterations that are kept one by one
+PATH_NUMBERS = 250_000
+
+Entry = TypeVar("Entry")
+
+
+class Thinned(Generic[Entry]):
+    """The early entries, where most happens; the rest ever more sparsely; and the last."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity, self.early, self.stride = capacity, capacity // 10, 1
+        self.kept: dict[int, Entry] = {}
+
+    def add(self, iteration: int, entry: Entry) -> None:
+        if self.stride > 1 and not self._wanted(iteration - 1):
+            del self.kept[iteration - 1]
+        self.kept[iteration] = entry
+        if len(self.kept) > self.capacity:
+            self.stride *= 2
+            self.kept = {i: e for i, e in self.kept.items() if self._wanted(i) or i == iteration}
+
+    def _wanted(self, iteration: int) -> bool:
+        return iteration < self.early or iteration % self.stride == 0
+
+
+class Recorder:
+    def __init__(self, coordinates: Coordinates) -> None:
+        self.coordinates = coordinates
+        width = len(coordinates.goal)
+        self.figures = Thinned[tuple[float, ...]](WHOLE + 1)
+        self.positions = Thinned[Floats](min(WHOLE + 1, PATH_NUMBERS // width))
+
+    def add(self, step: Step) -> None:
+        self.figures.add(step.iteration, (step.iteration, step.cost, step.gradient_norm, step.size))
+        self.positions.add(step.iteration, step.position)
+
+    def history(self) -> Floats:
+        """Rows of iteration, cost, gradient norm and step size."""
+        return _finite(np.array(list(self.figures.kept.values())))
+
+    def path(self) -> Floats:
+        """Rows of iteration, intercept and slopes, in original units."""
+        kept = self.positions.kept.copy()  # another thread may be adding to it
+        intercepts, slopes = self.coordinates.coefficients(np.array(list(kept.values())))
+        return _finite(np.column_stack([list(kept), intercepts, slopes]))
+
+
+def _finite(values: Floats) -> Floats:
+    """A runaway descent saturates at the largest number, so that its record can be shown."""
+    return np.nan_to_num(values, nan=sys.float_info.max)

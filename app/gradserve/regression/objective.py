@@ -1,0 +1,103 @@
+"""The cost as a function of the coefficients, and its exact minimum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from gradserve.regression.dependence import independent
+from gradserve.regression.design import Floats, Indices, triangular
+from gradserve.regression.lasso import solve_lasso
+from gradserve.regression.summary import Summary
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """strength·(r‖w‖₁ + (1 − r)‖w‖²/2), on standardised slopes w."""
+
+    strength: float = 0
+    l1_ratio: float = 0
+
+    @property
+    def l1(self) -> float:
+        return self.strength * self.l1_ratio
+
+    @property
+    def l2(self) -> float:
+        return self.strength * (1 - self.l1_ratio)
+
+
+NO_PENALTY = Penalty()
+
+
+@dataclass(frozen=True)
+class Objective:
+    """J(b, β) = ((b + x̄·β − ȳ)² + ‖R·(β, −1)‖²)/2 plus the penalty, over `terms`.
+
+    That equals ‖y − b − Xβ‖²/2n. With no intercept, b and the means are 0 and R is uncentred.
+    """
+
+    terms: Indices
+    intercept: bool
+    means: Floats  # x̄, then ȳ
+    factor: Floats  # R
+    scales: Floats  # what standardising divides each term by
+    penalty: Penalty = NO_PENALTY
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """The size of each term, then of y, about the means."""
+        return np.linalg.norm(self.factor, axis=0)  # type: ignore[no-any-return]
+
+    @cached_property
+    def smooth_factor(self) -> Floats:
+        """R for the squared error and the ridge penalty together, which is only more rows."""
+        if not self.penalty.l2:
+            return self.factor
+        ridge = np.diag(np.append(np.sqrt(self.penalty.l2) * self.scales, 0))
+        return triangular(np.vstack([self.factor, ridge]))
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """The inverse of the terms' block of `smooth_factor`."""
+        upper = self.smooth_factor[:-1, :-1]
+        return lapack.dtrtri(upper)[0] if upper.size else upper
+
+    def mean_squared_error(self, intercept: float, slopes: Floats) -> float:
+        errors = self.factor @ np.append(slopes, -1)
+        offset = intercept - self.means[-1] + self.means[:-1] @ slopes
+        return float(offset**2 + errors @ errors)
+
+    def optimum(self, near: Floats) -> Floats:
+        """The best slopes, solved for directly. Of several, those closest to `near`."""
+        upper, target = self.smooth_factor[:-1, :-1], self.smooth_factor[:-1, -1]
+        if not self.penalty.l1:
+            return solve_triangular(upper, target)
+        scaled = upper / self.scales
+        best = solve_lasso(
+            scaled.T @ scaled, scaled.T @ target, self.penalty.l1, near * self.scales
+        )
+        return best / self.scales
+
+
+def objective_of(
+    summary: Summary, intercept: bool, penalised: bool
+) -> tuple[Objective, dict[int, list[int]]]:
+    """The objective over the terms that can be fitted, and what determines each other column."""
+    deviations = np.linalg.norm(summary.factor, axis=0)
+    scales = np.where(deviations > summary.noise, deviations, abs(summary.means))
+    if not intercept:
+        summary = summary.about_origin()
+    if penalised:
+        # A penalty shares a slope among dependent terms, so only those that never vary must go.
+        varies = np.linalg.norm(summary.factor, axis=0)[:-1] > summary.noise[:-1]
+        terms, factor = np.flatnonzero(varies), summary.factor
+        causes: dict[int, list[int]] = {int(term): [] for term in np.flatnonzero(~varies)}
+        if causes:
+            factor = triangular(factor[:, np.append(terms, -1)])
+    else:
+        found = independent(summary.factor, summary.noise)
+        terms, factor, causes = found.terms, found.factor, found.causes
+    means = summary.means[np.append(terms, -1)]
+    return Objective(terms, intercept, means, factor, scales[terms]), causes

@@ -1,0 +1,65 @@
+"""A model written out, so that it can predict elsewhere."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gradserve.schemas.base import Note, Schema
+from gradserve.schemas.datasets import ColumnType
+from gradserve.schemas.training import DatePart
+
+
+class NumberVariable(Schema):
+    """A number, or a date in days since 1970."""
+
+    kind: Literal["number"] = "number"
+    column: str
+    mean: float = Field(description="Stands in for a blank, before any log.")
+    low: float
+    high: float
+    log: bool
+
+
+class CategoryVariable(Schema):
+    """A column's labels, or one part of its dates."""
+
+    kind: Literal["category"] = "category"
+    column: str
+    part: DatePart | None
+    levels: list[str | None] = Field(description="null is the level of blanks.")
+    shares: list[float] = Field(description="A blank with no level is in each by this much.")
+
+
+class PowerFactor(Schema):
+    variable: int = Field(description="A place in `variables`, from 0.")
+    power: int
+
+
+class LevelFactor(Schema):
+    """1 where the variable has this level, and 0 where it has another."""
+
+    variable: int = Field(description="A place in `variables`, from 0.")
+    level: str | None
+
+
+class ExportedTerm(Schema):
+    name: str
+    coefficient: float
+    factors: list[PowerFactor | LevelFactor]
+
+
+class Export(Schema):
+    """The prediction is the intercept plus each term's coefficient times all of its factors."""
+
+    format: Literal[1] = 1
+    model_id: str
+    name: str | None
+    version: int | None
+    target: str
+    log_target: bool = Field(description="Whether the prediction is e to the power of the sum.")
+    features: dict[str, ColumnType]
+    fills_blanks: bool = Field(description="If false, a row with a blank has no prediction.")
+    variables: list[NumberVariable | CategoryVariable]
+    intercept: float
+    terms: list[ExportedTerm]
+    notes: list[Note]

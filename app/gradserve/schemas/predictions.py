@@ -1,0 +1,51 @@
+"""Predictions and evaluations."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gradserve.schemas.base import Input, Note, Schema
+
+
+class PredictOptions(Input):
+    """On the wire these start with an underscore, so that they cannot collide with a column."""
+
+    interval: float | None = Field(
+        None, alias="_interval", gt=0, lt=1, description="Adds `lower` and `upper` at this level."
+    )
+    interval_of: Literal["observation", "mean"] = Field("observation", alias="_interval_of")
+    explain: bool = Field(False, alias="_explain", description="Adds each feature's contribution.")
+    unseen: Literal["error", "average"] = Field(
+        "error", alias="_unseen", description="What to do with a category that training never saw."
+    )
+
+
+class Prediction(Schema):
+    prediction: float
+    model_id: str
+    notes: list[Note]
+    lower: float | None = None
+    upper: float | None = None
+    baseline: float | None = None
+    contributions: dict[str, float | None] | None = None
+
+
+class Predictions(Schema):
+    predictions: list[float | None] = Field(description="null where a note gives the reason.")
+    model_id: str
+    notes: list[Note]
+    lower: list[float | None] | None = None
+    upper: list[float | None] | None = None
+    baseline: float | None = None
+    contributions: list[dict[str, float | None]] | None = None
+
+
+class Evaluation(Schema):
+    model_id: str
+    rows: int = Field(description="Rows with both an outcome and a prediction.")
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+    level: float
+    interval_coverage: float | None = Field(description="The share of outcomes in the interval.")
+    notes: list[Note]

@@ -1,0 +1,138 @@
+"""What a user may ask of training."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SkipValidation, model_validator
+
+from gradserve import limits
+from gradserve.schemas.base import Input
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+
+DatePart = Literal["month", "weekday", "hour"]
+Data = list[dict[str, Any]] | dict[str, list[Any]]
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+
+
+class Start(Input):
+    """Coefficients to start from, in original units. A term that is not named starts at 0."""
+
+    intercept: Number = 0
+    coefficients: dict[str, Number | None] = {}
+
+
+class WarmStart(Input):
+    """Start where another model ended."""
+
+    model: str
+
+
+class PenaltyOptions(Input):
+    strength: Annotated[Number, Field(ge=0, le=1e100)] | Literal["auto"] = "auto"
+    l1_ratio: Number = Field(0, ge=0, le=1, description="0 is ridge, 1 is lasso.")
+
+
+class DescentOptions(Input):
+    optimizer: Literal["auto", "batch", "momentum"] = "auto"
+    learning_rate: Annotated[Number, Field(gt=0)] | Literal["auto"] = "auto"
+    scaling: Literal["auto", "none", "standardize", "whiten"] = "auto"
+    seed: Whole = Field(0, ge=0, lt=2**63, description="Fixes the random start and the folds.")
+    max_iterations: Whole | None = Field(
+        None, ge=1, le=limits.ITERATIONS, description="By default, enough to converge."
+    )
+    tolerance: Number | None = Field(
+        None, ge=0, description="Stop at a step this small; by default, at rounding. 0 never stops."
+    )
+
+
+class TermOptions(Input):
+    target: str = Field(description="The column to predict.")
+    features: list[str] | None = Field(None, description="By default, every usable column.")
+    exclude: list[str] = []
+    fit_intercept: bool = True
+    missing: Literal["impute", "drop", "error"] = "impute"
+    categorical: list[str] = Field([], description="Number columns to treat as categories.")
+    date_parts: dict[str, list[DatePart]] = {}
+    weights: str | None = Field(None, description="A column of row weights.")
+    polynomial: dict[str, Annotated[Whole, Field(ge=1, le=20)]] = {}
+    log: list[str] = []
+    interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = []
+
+
+class TrainOptions(DescentOptions, TermOptions):
+    name: str | None = Field(None, pattern=NAME_PATTERN, description="Numbers the model under it.")
+    init: Literal["random", "zeros"] | Start | WarmStart = "random"
+    penalty: PenaltyOptions | None = None
+    cv_folds: Whole = Field(5, ge=0, le=20, description="0 turns cross-validation off.")
+    standard_errors: Literal["classical", "hc3"] = "classical"
+
+    @property
+    def penalised(self) -> bool:
+        return self.penalty is not None and self.penalty.strength != 0
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.cv_folds == 1:
+            raise ValueError("cv_folds must be 0, for none, or at least 2")
+        if self.penalty and self.penalty.strength == "auto" and not self.cv_folds:
+            raise ValueError("an automatic penalty strength needs cv_folds of 2 or more")
+        if self.penalty and self.penalty.l1_ratio and self.scaling == "whiten":
+            raise ValueError("scaling 'whiten' cannot be used with an L1 penalty")
+        return self
+
+
+def numbered_columns(width: int) -> list[str]:
+    """The names that the columns of `X` get in training."""
+    return [f"x{number}" for number in range(1, width + 1)]
+
+
+class Inline(Input):
+    """Rows sent in the request itself. Their cells are the table reader's to check."""
+
+    data: SkipValidation[Data] | None = Field(None, description="Records, or columns by name.")
+    X: list[list[Any]] | None = Field(None, description="Rows of features, with no names.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_rows(cls, given: object) -> object:
+        if cls is Inline and isinstance(given, dict) and given.keys() - {"data", "X"}:
+            raise ValueError(
+                'the body is {"data": [{…}]}; options such as _interval go in the query'
+            )
+        return given
+
+    def source(self) -> "RowsRequest":
+        return RowsRequest.model_construct(data=self.data, X=self.X, y=getattr(self, "y", None))
+
+
+class RowsRequest(Inline):
+    """Rows sent in the request, or stored before."""
+
+    dataset_id: str | None = None
+    y: list[Any] | None = Field(None, description="The target of each row of `X`.")
+
+
+class TrainRequest(TrainOptions, RowsRequest):
+    @model_validator(mode="before")
+    @classmethod
+    def _arrays_predict_y(cls, given: object) -> object:
+        return {"target": "y", **given} if isinstance(given, dict) and given.get("y") else given
+
+    def options(self) -> TrainOptions:
+        own: dict[str, Any] = {name: getattr(self, name) for name in TrainOptions.model_fields}
+        return TrainOptions.model_construct(**own)
+
+
+class DatasetRequest(Inline):
+    y: list[Any] | None = Field(None, description="The target of each row of `X`.")
+    path: str | None = Field(None, max_length=1000, description="Under GRADSERVE_IMPORT_URL.")
+    name: str | None = Field(None, max_length=255)

@@ -1,0 +1,156 @@
+"""Receiving a request's body: JSON, a raw file, or a form with a file."""
+
+import asyncio
+import hashlib
+import io
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from anyio import to_thread
+from fastapi import Request
+from python_multipart.multipart import parse_options_header
+
+from gradserve import limits
+from gradserve.errors import Invalid, TooLarge
+from gradserve.server.api.context import Context
+from gradserve.server.api.fields import Options, once_each, parse_query, take, validated
+from gradserve.server.api.multipart import Form
+from gradserve.service.backend import disk_errors
+from gradserve.service.idempotency import NO_RETRY, Retry
+from gradserve.tables import parse_json
+
+IN_MEMORY = 8 * limits.MIB
+BATCH = 4 * limits.MIB  # written by a thread in one go
+_JSON_LIMIT = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
+
+# curl -d labels whatever it sends as a form, so a request is also known by how it starts.
+_ONE_LINE_OF_CSV = re.compile(rb"(?!\s*[\[{])[^\r\n\0,;]*[,;][^\r\n\0]*")
+ANY_OBJECT = re.compile(rb"\s*\{(?![^\n]*\}\r?\n\{)")  # but for JSON Lines
+_REQUEST = re.compile(
+    rb'\s*\{\s*"(data"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
+)
+
+
+@dataclass(frozen=True)
+class Body:
+    file: BinaryIO | None
+    size: int
+    filename: str | None
+    fields: dict[str, str]  # from the query and the form
+    is_json: bool
+    retry: Retry
+
+    def request(self, schema: type[Options]) -> Options:
+        """What is asked, in JSON or in fields. The schema's own are taken out of `fields`."""
+        in_fields = take(schema, self.fields)
+        in_json = self._json() if self.is_json else {}
+        return validated(schema, once_each([*in_fields.items(), *in_json.items()]))
+
+    def text(self) -> bytes:
+        """The whole of a JSON body."""
+        if self.size > limits.JSON_BYTES:
+            raise _too_large(*_JSON_LIMIT)
+        if self.file is None:
+            return b"{}"
+        self.file.seek(0)
+        return self.file.read()
+
+    def _json(self) -> dict[str, Any]:
+        """The request as an object. A bare list is taken as its `data`."""
+        document = parse_json(self.text())
+        if isinstance(document, list):
+            return {"data": document}
+        if not isinstance(document, dict):
+            raise Invalid("invalid_request", 'The body must be a JSON object, as in {"data": […]}.')
+        return document
+
+
+@asynccontextmanager
+async def received(
+    request: Request, app: Context, request_start: re.Pattern[bytes] = _REQUEST
+) -> AsyncIterator[Body]:
+    """The whole body, in a file that is gone when the request is."""
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    fields = parse_query(request.scope["query_string"])
+    fields.pop("wait", None)  # it shapes the answer, and is no part of what is asked
+    is_json = kind.lower() == b"application/json"
+    declared = int(request.headers.get("content-length", -1))
+    limit, what = app.backend.settings.max_upload_bytes, "uploads (GRADSERVE_MAX_UPLOAD_BYTES)"
+    if is_json and limit > limits.JSON_BYTES:
+        limit, what = _JSON_LIMIT
+    if declared > limit:
+        raise _too_large(limit, what)
+    async with _spool(app, small=0 <= declared <= IN_MEMORY) as file:
+        form = Form(parameters, file) if kind.lower() == b"multipart/form-data" else None
+        await _copy(request, form or file, limit, what)
+        size = file.tell()
+        file.seek(0)
+        if form:
+            fields = once_each([*fields.items(), *form.finish()])
+        else:
+            head = file.read(limits.MIB)
+            file.seek(0)
+            is_json = is_json or bool(request_start.match(head))
+            if kind == b"application/x-www-form-urlencoded" and _ONE_LINE_OF_CSV.fullmatch(head):
+                detail = "The table has no line ends, which curl -d removes. Use --data-binary."
+                raise Invalid("no_line_ends", detail)
+        retry = await _retry(request, fields, file)
+        has_file = form.has_file if form else size > 0
+        filename = form.filename if form else None
+        yield Body(file if has_file else None, size, filename, fields, is_json, retry)
+
+
+@asynccontextmanager
+async def _spool(app: Context, small: bool) -> AsyncIterator[BinaryIO]:
+    with disk_errors():
+        file = io.BytesIO() if small else await to_thread.run_sync(app.backend.scratch_file)
+        try:
+            yield file
+        finally:
+            if not small:  # freeing a large file takes tens of milliseconds, and nobody need wait
+                asyncio.get_running_loop().run_in_executor(None, _discard, file)
+
+
+def _discard(file: BinaryIO) -> None:
+    with suppress(OSError):  # what could not be written is not wanted
+        file.close()
+
+
+async def _copy(request: Request, sink: Form | BinaryIO, limit: int, what: str) -> None:
+    batch: list[bytes] = []
+    size = written = 0
+    writing: asyncio.Future[None] | None = None  # one batch is written while the next arrives
+    try:
+        async for chunk in request.stream():
+            batch.append(chunk)
+            if (size := size + len(chunk)) > limit:
+                raise _too_large(limit, what)
+            if size - written > BATCH:
+                if writing:
+                    await writing
+                writing = asyncio.get_running_loop().run_in_executor(None, sink.writelines, batch)
+                batch, written = [], size
+    finally:
+        if writing:
+            await writing
+    sink.writelines(batch)
+
+
+async def _retry(request: Request, fields: dict[str, str], file: BinaryIO) -> Retry:
+    key = request.headers.get("idempotency-key")
+    if not key:
+        return NO_RETRY
+    if len(key) > 255:
+        raise Invalid("bad_idempotency_key", "An Idempotency-Key may have 255 characters at most.")
+    # Of the content, not the bytes sent: each retry of a form has another boundary.
+    digest = await to_thread.run_sync(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
+    digest.update(ascii(sorted(fields.items())).encode())
+    file.seek(0)
+    return Retry(key, digest.hexdigest())
+
+
+def _too_large(limit: int, what: str) -> TooLarge:
+    return TooLarge("too_large", f"The body is over {limit:,} bytes, the limit for {what}.")

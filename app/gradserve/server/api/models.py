@@ -1,0 +1,158 @@
+"""/models and /names"""
+
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Annotated
+
+import orjson
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.sse import format_sse_event
+
+from gradserve.errors import Problem
+from gradserve.schemas.base import Page
+from gradserve.schemas.models import History, Model, ModelSummary, Name, Pin, Status
+from gradserve.schemas.training import NAME_PATTERN
+from gradserve.server.api import examples
+from gradserve.server.api.bodies import ANY_OBJECT, received
+from gradserve.server.api.context import App, Context, Cursor, Limit, Reference, Wait
+from gradserve.server.api.documentation import answers, takes_json
+from gradserve.service.registry import models, names
+from gradserve.service.serving.inference import as_text, summary_of
+
+router = APIRouter(tags=["Models"])
+
+EVENT_INTERVAL = 0.2  # seconds
+
+ModelName = Annotated[
+    str, Path(pattern=NAME_PATTERN, openapi_examples={"example": {"value": "example"}})
+]
+
+
+@router.get(
+    "/models",
+    summary="List models, newest first",
+    responses=answers({"items": [examples.MODEL], "next": None}),
+)
+def list_models(
+    app: App,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+    name: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None,
+    status: Status | None = None,
+) -> Page[Model]:
+    return models.list_models(app.backend, limit, cursor, name, status)
+
+
+@router.get("/models/{id}", summary="Get a model or its job", responses=answers(examples.MODEL))
+async def get_model(reference: Reference, app: App, wait: Wait = 0) -> Model:
+    model = await to_thread.run_sync(models.get_model, app.backend, reference)
+    return await awaited(app, model.id, wait) if wait and not model.ended else model
+
+
+async def awaited(app: Context, model_id: str, seconds: float) -> Model:
+    look = partial(models.get_model, app.backend, model_id)
+    model = await app.waiters.until_ended(model_id, look, seconds)
+    app.cache.forget(model.id)  # the caller may use its name before the signal is here
+    return model
+
+
+@router.delete("/models/{id}", summary="Delete a model, by id or version", status_code=204)
+def delete_model(reference: Reference, app: App) -> None:
+    app.cache.forget(models.delete_model(app.backend, reference))
+
+
+@router.post(
+    "/models/{id}/cancel",
+    summary="Cancel a job",
+    responses=answers({**examples.QUEUED, "status": "cancelled"}),
+)
+def cancel_model(reference: Reference, app: App) -> Model:
+    return models.cancel_model(app.backend, reference)
+
+
+@router.get(
+    "/models/{id}/history",
+    summary="Get the cost by iteration",
+    response_model_exclude_none=True,
+    responses=answers(examples.HISTORY),
+)
+def get_history(
+    reference: Reference,
+    app: App,
+    coefficients: Annotated[bool, Query(description="Adds the coefficients' path.")] = False,
+) -> History:
+    return models.get_history(app.backend, reference, coefficients)
+
+
+@router.get(
+    "/models/{id}/events",
+    summary="Follow a job as server-sent events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {"schema": {}, "example": examples.EVENTS}}}},
+)
+async def get_events(reference: Reference, app: App) -> Response:
+    """`progress` and `cost` as the job runs, then `end` with the model."""
+    model = await get_model(reference, app)
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_events(app, model), headers=headers, media_type="text/event-stream")
+
+
+async def _events(app: Context, model: Model) -> AsyncIterator[bytes]:
+    def event(name: str, /, **data: object) -> bytes:
+        return format_sse_event(event=name, data_str=orjson.dumps(data).decode())
+
+    sent = -1
+    try:
+        while not app.waiters.closing:
+            yield event("progress", status=model.status, progress=model.progress)
+            history = await to_thread.run_sync(models.get_history, app.backend, model.id)
+            costs = zip(history.iteration, history.cost, strict=True)
+            yield b"".join(event("cost", iteration=i, cost=cost) for i, cost in costs if i > sent)
+            sent = max([sent, *history.iteration[-1:]])
+            if model.ended:
+                yield event("end", **model.model_dump(mode="json"))
+                return
+            model = await awaited(app, model.id, EVENT_INTERVAL)
+    except Problem as problem:  # deleted meanwhile, or the database is away
+        yield event("error", code=problem.code, detail=problem.detail)
+
+
+@router.get(
+    "/models/{id}/summary",
+    summary="Get standard errors and tests",
+    response_model=ModelSummary,
+    responses=answers(examples.SUMMARY, text="text/plain"),
+)
+def get_summary(
+    reference: Reference,
+    request: Request,
+    app: App,
+    level: Annotated[float, Query(gt=0, lt=1, description="Of the confidence limits.")] = 0.95,
+) -> ModelSummary | Response:
+    """`Accept: text/plain` gives a table."""
+    fitted = app.cache.find(reference)
+    summary = summary_of(fitted, app.cache.analysis(fitted), level)
+    if request.headers.get("accept", "").startswith("text/plain"):
+        return PlainTextResponse(as_text(summary))
+    return summary
+
+
+@router.get("/names/{name}", summary="Get a name's live version", responses=answers(examples.NAME))
+def get_name(name: ModelName, app: App) -> Name:
+    return names.get_name(app.backend, name)
+
+
+@router.put(
+    "/names/{name}",
+    summary="Pin a version, or unpin",
+    responses=answers({**examples.NAME, "pinned": True}),
+    openapi_extra=takes_json(Pin, {"version": 1}),
+)
+async def pin_version(name: ModelName, request: Request, app: App) -> Name:
+    async with received(request, app, ANY_OBJECT) as body:
+        pin = body.request(Pin)
+    pinned = await to_thread.run_sync(names.pin_version, app.backend, name, pin.version)
+    app.cache.forget(name)
+    return pinned

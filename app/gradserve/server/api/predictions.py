@@ -1,0 +1,144 @@
+"""Predicting and evaluating."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import accumulate
+from typing import Annotated, Any, BinaryIO
+
+import orjson
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from gradserve.limits import MIB
+from gradserve.schemas.base import Note
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.predictions import Evaluation, Prediction, Predictions, PredictOptions
+from gradserve.schemas.training import Inline, RowsRequest
+from gradserve.server.api import examples
+from gradserve.server.api.bodies import Body, received
+from gradserve.server.api.context import App, Context, Reference
+from gradserve.server.api.documentation import answers, parameters, takes_rows
+from gradserve.server.api.fields import parse_query, refuse_rest, take_options
+from gradserve.server.api.rows import rows_of
+from gradserve.service.backend import disk_errors
+from gradserve.service.datasets.json_rows import array_names
+from gradserve.service.serving.evaluation import evaluate
+from gradserve.service.serving.files import write_scored
+from gradserve.service.serving.prediction import Predictor, predict_record, predict_rows
+
+router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
+
+NOTES_HEADER_BYTES = 3000  # proxies commonly allow 4 KB for all the headers of an answer
+
+_FEATURES = {
+    "name": "features",
+    "in": "query",
+    "description": "Each feature is a parameter of its own: `?area=75&rooms=2`.",
+    "schema": {"type": "object", "additionalProperties": {"type": ["string", "number"]}},
+    "style": "form",
+    "explode": True,
+    "example": examples.ROW,
+}
+
+
+def to_json(answer: dict[str, Any]) -> bytes:
+    """NaN becomes null."""
+    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+@router.get(
+    "/predict",
+    summary="Predict one row",
+    response_model=Prediction,
+    responses=answers(examples.PREDICTION),
+    openapi_extra={"parameters": [_FEATURES, *parameters(PredictOptions)]},
+)
+def predict_one(reference: Reference, request: Request, app: App) -> Response:
+    record = parse_query(request.scope["query_string"])
+    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, record))
+    request.scope["about"]["model_id"] = predictor.fitted.model.id
+    refuse_rest(n for n in record if n.startswith("_") and n not in predictor.fitted.encoding.types)
+    return Response(to_json(predict_record(predictor, record)), media_type="application/json")
+
+
+@router.post(
+    "/predict",
+    summary="Predict many rows, or score a file",
+    response_model=Predictions,
+    responses=answers(examples.PREDICTIONS, text="text/csv"),
+    openapi_extra=takes_rows(Inline, {"data": [examples.ROW]}, *parameters(PredictOptions)),
+)
+async def predict_many(reference: Reference, request: Request, app: App) -> Response:
+    """JSON gets JSON. A file gets CSV, with the notes as JSON in the header `Gradserve-Notes`."""
+    # A wrong name is refused before the upload.
+    fitted = app.cache.at_hand(reference) or await to_thread.run_sync(app.cache.find, reference)
+    request.scope["about"]["model_id"] = fitted.model.id
+    async with received(request, app) as body:
+        return await app.read(partial(_predict_many, app, reference, body), body.size)
+
+
+def _predict_many(app: Context, reference: str, body: Body) -> Response:
+    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, body.fields))
+    if body.is_json or body.file is None:
+        refuse_rest(body.fields)
+        answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source())
+        return Response(to_json(answer), media_type="application/json")
+    options = take_options(ReadOptions, body.fields)
+    refuse_rest(body.fields)
+    with disk_errors(), ExitStack() as stack:
+        output = stack.enter_context(app.backend.scratch_file())
+        limit = app.backend.settings.max_upload_bytes
+        notes = write_scored(predictor, body.file, options, output, limit)
+        headers = {
+            "Content-Length": str(output.seek(0, 2)),
+            "Gradserve-Model": predictor.fitted.model.id,
+            "Gradserve-Notes": _header_of(notes),
+        }
+        stack.pop_all()
+    return StreamingResponse(_contents(output), headers=headers, media_type="text/csv")
+
+
+def _header_of(notes: list[Note]) -> str:
+    """As many as fit, as JSON in which all but printable ASCII is escaped."""
+    texts = [json.dumps(note.model_dump()).replace("\x7f", "\\u007f") for note in notes]
+    fitting = sum(size <= NOTES_HEADER_BYTES for size in accumulate(map(len, texts)))
+    if more := len(texts) - fitting:
+        rest = Note(code="more_notes", message=f"{more:,} more notes did not fit in this header.")
+        texts[fitting:] = [rest.model_dump_json()]
+    return f"[{','.join(texts)}]"
+
+
+def _contents(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, MIB), b"")
+
+
+@router.post(
+    "/evaluate",
+    summary="Score the model on other rows",
+    responses=answers(examples.EVALUATION),
+    openapi_extra=takes_rows(RowsRequest, {"data": examples.COLUMNS}),
+)
+async def evaluate_model(
+    reference: Reference,
+    request: Request,
+    app: App,
+    level: Annotated[float, Query(gt=0, lt=1, description="Of the interval.")] = 0.95,
+) -> Evaluation:
+    async with received(request, app) as body:
+        interval = body.fields.get("_interval", str(level))
+        body.fields["_interval"] = body.fields.pop("level", interval)
+        return await app.read(partial(_evaluate, app, reference, body), body.size)
+
+
+def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
+    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, body.fields))
+    source, encoding = body.request(RowsRequest), predictor.fitted.encoding
+    names = array_names(encoding, len(source.X[0])) if source.X else None
+    rows = rows_of(body, source, names)
+    refuse_rest(body.fields)
+    return evaluate(app.backend, predictor, rows)

@@ -1,0 +1,123 @@
+"""/models/{id}/plots and /models/{id}/features"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import Field
+
+from gradserve.errors import Invalid
+from gradserve.schemas.base import Input
+from gradserve.service.serving.inputs import Features, features_of
+
+router = APIRouter(prefix="/models/{id}")
+
+MOST_COMPARED = 7
+
+Reference = Annotated[
+    str,
+    Path(alias="id", description="The model.", openapi_examples={"example": {"value": "example"}}),
+]
+
+
+class Size(Input):
+    width: int = Field(640, ge=280, le=1600, description="In pixels. Text keeps its size.")
+
+
+class CostOptions(Size):
+    compare: str = Field("", description=f"Up to {MOST_COMPARED} more models, between commas.")
+
+
+class SurfaceOptions(Size):
+    x: str | None = Field(None, description="A term, or `(intercept)`.")
+    y: str | None = Field(None, description="Another.")
+
+
+class LevelOptions(Size):
+    level: float = Field(0.95, gt=0, lt=1, description="Of the interval or the limits.")
+
+
+class Svg(Response):
+    media_type = "image/svg+xml"
+
+
+def _plot(kind: str, summary: str) -> Callable[..., Any]:
+    example = '<svg xmlns="http://www.w3.org/2000/svg" width="480pt" height="300pt">…</svg>'
+    return router.get(
+        f"/plots/{kind}.svg",
+        summary=summary,
+        tags=["Plots"],
+        response_class=Svg,
+        responses={
+            200: {"content": {Svg.media_type: {"schema": {"type": "string"}, "example": example}}}
+        },
+    )
+
+
+async def _drawn(request: Request, kind: str, *arguments: object) -> Svg:
+    def draw() -> str:
+        # Matplotlib is slow to import and large, and many servers never draw.
+        plots = import_module("gradserve.server.web.plots")
+        return str(getattr(plots, kind)(request.app.state.cache, *arguments))
+
+    headers = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return Svg(await to_thread.run_sync(draw, limiter=request.app.state.plotters), headers=headers)
+
+
+@_plot("cost", "Plot the cost by iteration")
+async def plot_cost(
+    reference: Reference, request: Request, options: Annotated[CostOptions, Query()]
+) -> Svg:
+    """Also for a job that is running, was cancelled or diverged."""
+    others = [other.strip() for other in options.compare.split(",") if other.strip()]
+    if len(others) > MOST_COMPARED:
+        raise Invalid("invalid_request", f"'compare' may name {MOST_COMPARED} models at most.")
+    return await _drawn(request, "cost", [reference, *others], options.width)
+
+
+@_plot("surface", "Plot the cost's contours and the path of descent")
+async def plot_surface(
+    reference: Reference, request: Request, options: Annotated[SurfaceOptions, Query()]
+) -> Svg:
+    """By default over the two largest standardised slopes. For one coefficient, a curve."""
+    return await _drawn(request, "surface", reference, options.x, options.y, options.width)
+
+
+@_plot("fit", "Plot the fit")
+async def plot_fit(
+    reference: Reference, request: Request, options: Annotated[LevelOptions, Query()]
+) -> Svg:
+    """The line with its interval for one number or date; otherwise, predicted against actual."""
+    return await _drawn(request, "fit", reference, options.level, options.width)
+
+
+@_plot("residuals", "Plot the residuals")
+async def plot_residuals(
+    reference: Reference, request: Request, options: Annotated[Size, Query()]
+) -> Svg:
+    """Against fitted values, and as a histogram under the fitted normal curve."""
+    return await _drawn(request, "residuals", reference, options.width)
+
+
+@_plot("coefficients", "Plot the standardised coefficients")
+async def plot_coefficients(
+    reference: Reference, request: Request, options: Annotated[LevelOptions, Query()]
+) -> Svg:
+    """The largest, with confidence limits where the model has them."""
+    return await _drawn(request, "coefficients", reference, options.level, options.width)
+
+
+_FEATURES = {"features": [{"name": "area", "type": "number", "typical": 75, "min": 50, "max": 100}]}
+
+
+@router.get(
+    "/features",
+    summary="Describe what a prediction needs",
+    tags=["Models"],
+    responses={200: {"content": {"application/json": {"example": _FEATURES}}}},
+)
+def get_features(reference: Reference, request: Request) -> Features:
+    """Each feature's type, and its range or levels in training."""
+    return features_of(request.app.state.cache.find(reference).encoding)

@@ -1,0 +1,53 @@
+"""Each kind of plot, from a model to SVG. Importing this imports matplotlib."""
+
+from functools import partial
+
+from gradserve.server.web.canvas import svg
+from gradserve.server.web.descent import draw_costs, draw_surface
+from gradserve.server.web.quality import (
+    draw_against_actual,
+    draw_effects,
+    draw_line,
+    draw_residuals,
+)
+from gradserve.service.registry.cache import ModelCache
+from gradserve.service.serving.plots import effects_of, line_of, runs_of, sample_of
+from gradserve.service.serving.surface import surface_of
+
+ROW = 19  # pixels for a line of a legend, or a term
+
+
+def cost(cache: ModelCache, references: list[str], width: int) -> str:
+    runs = runs_of(cache.backend, references)
+    height = _height(width) + ROW * (len(runs) - 1)
+    return svg("Cost by iteration", width, height, partial(draw_costs, runs=runs))
+
+
+def surface(cache: ModelCache, reference: str, x: str | None, y: str | None, width: int) -> str:
+    draw = partial(draw_surface, surface=surface_of(cache, reference, x, y))
+    return svg("The cost's surface and the path of descent", width, _height(width), draw)
+
+
+def fit(cache: ModelCache, reference: str, level: float, width: int) -> str:
+    sample = sample_of(cache, reference)
+    if line := line_of(cache, sample, level):
+        draw = partial(draw_line, sample=sample, line=line, level=level)
+        return svg("The fitted line", width, _height(width), draw)
+    draw = partial(draw_against_actual, sample=sample)
+    return svg("Predicted against actual", width, _height(width), draw)
+
+
+def residuals(cache: ModelCache, reference: str, width: int) -> str:
+    draw = partial(draw_residuals, sample=sample_of(cache, reference))
+    return svg("Residuals", width, _height(width), draw)
+
+
+def coefficients(cache: ModelCache, reference: str, level: float, width: int) -> str:
+    effects = effects_of(cache, reference, level)
+    draw = partial(draw_effects, effects=effects, level=level, letters=width // 20)
+    height = max(120 + ROW * len(effects.terms), min(100 + 40 * len(effects.terms), _height(width)))
+    return svg("Standardised coefficients", width, height, draw)
+
+
+def _height(width: int) -> float:
+    return min(max(0.65 * width, 290), 460)

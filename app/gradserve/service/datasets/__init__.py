@@ -1,0 +1,1 @@
+"""Datasets: uploaded, imported, read and deleted."""

@@ -1,0 +1,42 @@
+"""What a dataset holds: the stored account of its pieces and columns."""
+
+from itertools import accumulate
+from typing import Any, Literal
+
+from gradserve.schemas.base import Note, Schema
+from gradserve.store.pieces import Piece, stored_names
+from gradserve.store.storage import Storage
+from gradserve.tables import Profile
+
+
+class Contents(Schema):
+    format: Literal[1] = 1
+    piece_rows: dict[str, int]  # by key, in order
+    profiles: list[Profile]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.piece_rows.values())
+
+    def pieces(self, storage: Storage, columns: list[str] | None = None) -> list[Piece]:
+        every = [profile.name for profile in self.profiles]
+        names, ranks = every if columns is None else columns, stored_names(every)
+        stored = [ranks[name] for name in names]
+        starts = accumulate(self.piece_rows.values(), initial=0)
+        return [
+            Piece(storage, key, start, rows, names, stored)
+            for (key, rows), start in zip(self.piece_rows.items(), starts, strict=False)
+        ]
+
+    def record(self, notes: list[Note]) -> dict[str, Any]:
+        """The values for a dataset's row."""
+        result = {
+            "rows": self.rows,
+            "columns": [profile.describe().model_dump() for profile in self.profiles],
+            "notes": [note.model_dump() for note in notes],
+        }
+        return {"contents": self.model_dump(), "result": result}
+
+
+def folder_of(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}"

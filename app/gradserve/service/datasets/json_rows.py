@@ -1,0 +1,38 @@
+"""Rows that a request holds as JSON, and the names of a matrix's columns."""
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.encoding import Encoding
+from gradserve.schemas.training import RowsRequest, numbered_columns
+from gradserve.tables import check_width
+
+
+def inline_rows(source: RowsRequest, names: list[str] | None = None) -> object:
+    """A request's `data`, or its `X` and `y` as columns."""
+    if sum(part is not None for part in (source.data, source.X, source.dataset_id)) != 1:
+        raise Invalid("no_data", "Send the rows in exactly one way: a file, data, X or dataset_id.")
+    if source.X is None:
+        if source.y is not None:
+            raise Invalid("bad_arrays", "y goes with X. With data, name the column in target.")
+        return source.data
+    width = len(source.X[0]) if source.X else 0
+    check_width(width)
+    for number, row in enumerate(source.X, 1):
+        if len(row) != width:
+            raise Invalid("bad_arrays", f"Row {number} of X has {len(row)} values, not {width}.")
+    if names is None:
+        names = numbered_columns(width)
+    columns = dict(zip(names, map(list, zip(*source.X, strict=True)), strict=False))
+    if source.y is not None and len(source.y) != len(source.X):
+        raise Invalid("bad_arrays", f"X has {len(source.X)} rows, but y has {len(source.y)}.")
+    return columns if source.y is None else {**columns, "y": source.y}
+
+
+def array_names(encoding: Encoding, width: int) -> list[str]:
+    """The columns of an unnamed matrix: the features, or all of the `X` that it was trained on."""
+    features = list(encoding.types)
+    if width == len(features):
+        return features
+    if width == encoding.array_width:
+        return numbered_columns(width)
+    needed = f"{len(features)}: {quoted(*features)}"
+    raise Invalid("bad_arrays", f"Each row has {width} values, but the model needs {needed}.")

@@ -1,0 +1,103 @@
+"""Making, finding and deleting datasets."""
+
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from gradserve.errors import Conflict, NotFound, Unavailable, quoted
+from gradserve.schemas.base import Page
+from gradserve.schemas.datasets import Dataset
+from gradserve.service.backend import Backend, repeating
+from gradserve.service.datasets.contents import Contents, folder_of
+from gradserve.service.datasets.uploads import Upload, receive
+from gradserve.service.idempotency import NO_RETRY, Retry, once
+from gradserve.store import queue, records
+from gradserve.store.records import Record
+from gradserve.store.signals import CHANGE
+from gradserve.store.tables import datasets
+
+
+def create_dataset(backend: Backend, upload: Upload, retry: Retry = NO_RETRY) -> Dataset:
+    def make() -> Record:
+        with receive(backend, upload) as received, backend.database.write() as connection:
+            received.accept(connection)
+            if retry.idempotency_key:
+                records.update(connection, datasets, received.id, **asdict(retry))
+            return find_dataset(connection, received.id)
+
+    return dataset_of(once(backend, datasets, retry, make))
+
+
+def get_dataset(backend: Backend, dataset_id: str) -> Dataset:
+    with backend.database.read() as connection:
+        return dataset_of(find_dataset(connection, dataset_id))
+
+
+def get_contents(backend: Backend, dataset_id: str) -> Contents:
+    with backend.database.read() as connection:
+        return contents_of(find_dataset(connection, dataset_id))
+
+
+def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Dataset]:
+    with backend.database.read() as connection:
+        found, after = records.page(connection, datasets, limit, cursor)
+    return Page[Dataset](items=[dataset_of(record) for record in found], next=after)
+
+
+def cancel_import(backend: Backend, dataset_id: str) -> Dataset:
+    with backend.database.write((CHANGE, dataset_id)) as connection:
+        record = find_dataset(connection, dataset_id, lock=True)
+        if not queue.cancel(connection, queue.IMPORT, record.id) and record.status != "cancelled":
+            raise Conflict("already_ended", f"The dataset is {record.status}: nothing to cancel.")
+        cancelled = find_dataset(connection, dataset_id)
+    with suppress(Unavailable):  # its worker may be dead, and would then never clear up
+        backend.storage.clear(folder_of(dataset_id))
+    return dataset_of(cancelled)
+
+
+def delete_dataset(backend: Backend, dataset_id: str) -> None:
+    with backend.database.write() as connection:
+        record = find_dataset(connection, dataset_id, lock=True)
+        if jobs := records.jobs_needing(connection, record.id):
+            detail = f"Unfinished jobs need the dataset: {quoted(*jobs)}. Wait, or cancel them."
+            raise Conflict("dataset_in_use", detail)
+        records.update(connection, datasets, record.id, status="deleted", idempotency_key=None)
+    with suppress(Unavailable):  # it is deleted all the same, and a later sweep takes its files
+        sweep(backend)
+
+
+def sweeping(backend: Backend) -> AbstractContextManager[None]:
+    """Every process clears up after those that died or stalled."""
+    return repeating(lambda: sweep(backend), backend.settings.lease_seconds / 3)
+
+
+def sweep(backend: Backend) -> None:
+    """Remove the files of deleted datasets and abandoned uploads. The row goes last."""
+    backend.database.end_stalled_sessions()
+    with backend.database.write() as connection:
+        records.discard_abandoned_uploads(connection)
+        deleted = records.deleted_datasets(connection)
+    for dataset_id in deleted:
+        backend.storage.clear(folder_of(dataset_id))
+        with backend.database.write() as connection:
+            records.remove(connection, datasets, dataset_id)
+
+
+def find_dataset(connection: sa.Connection, dataset_id: str, *, lock: bool = False) -> Record:
+    if record := records.find(connection, datasets, dataset_id, lock=lock):
+        return record
+    detail = f"There is no dataset {quoted(dataset_id)}. GET /datasets lists them."
+    raise NotFound("dataset_not_found", detail)
+
+
+def contents_of(record: Record) -> Contents:
+    if record.status != "ready":
+        raise Conflict("dataset_not_ready", f"The dataset is {record.status}, not ready.")
+    return Contents.model_validate(record.contents)
+
+
+def dataset_of(record: Record) -> Dataset:
+    return Dataset.model_validate(
+        {**record._mapping, "name": record.options["name"], **(record.result or {})}
+    )

@@ -1,0 +1,42 @@
+"""A worker's dealings with the queue. Every write is conditional on still holding the lease."""
+
+from gradserve.service.backend import Backend
+from gradserve.service.jobs.job import Ending, Job
+from gradserve.service.registry.names import with_standing
+from gradserve.store import queue, records
+from gradserve.store.records import Record
+from gradserve.store.signals import CHANGE, WORK
+
+# A lease runs out a little early, so that the next poll takes the job over within the setting.
+HELD_SHARE, POLL_SHARE = 0.85, 0.1
+
+
+def claim(backend: Backend, kind: queue.Kind) -> Record | None:
+    with backend.database.write() as connection:
+        return queue.claim(connection, kind, backend.settings.lease_seconds * HELD_SHARE)
+
+
+def renew(backend: Backend, job: Job) -> bool:
+    """Keep the lease and show the progress. False if the job is no longer this worker's."""
+    seconds, parts = backend.settings.lease_seconds * HELD_SHARE, job.parts_to_show()
+    with backend.database.write() as connection:
+        held = queue.renew(connection, job.lease, seconds, job.progress)
+        if held and parts:
+            records.put_parts(connection, job.lease.id, parts)
+    return held
+
+
+def hand_back(backend: Backend, job: Job) -> None:
+    with backend.database.write((WORK, job.lease.kind.name)) as connection:
+        queue.hand_back(connection, job.lease)
+
+
+def publish(backend: Backend, record: Record, job: Job, ending: Ending, seconds: float) -> bool:
+    """Store a job's whole result in one transaction."""
+    with backend.database.write((CHANGE, record.id)) as connection:
+        if job.lease.kind is queue.TRAINING and record.name and not ending.error:
+            ending = with_standing(connection, record, ending)
+        held = queue.finish(connection, job.lease, seconds, ending.error, **ending.values)
+        if held and ending.parts:
+            records.put_parts(connection, record.id, ending.parts)
+    return held

@@ -1,0 +1,1 @@
+"""Stored models: their records, their names, and which version is live."""

@@ -1,0 +1,98 @@
+"""How Postgres and SQLite each spell a name, a text, and the reading of a cell."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from gradserve.schemas.datasets import ColumnType
+from gradserve.schemas.training import DatePart
+
+SqlDialectName = Literal["postgres", "sqlite"]
+
+
+@dataclass(frozen=True)
+class SqlDialect:
+    """In the templates, {0} is the quoted column."""
+
+    quote: str
+    identity: Callable[[bytes], bytes]  # names for which this agrees are one column
+    escaped: Callable[[str], str]  # a literal for text that cannot stand between plain quotes
+    blank: Mapping[ColumnType, str]
+    value: Mapping[ColumnType | DatePart, str]  # a date is in days since 1970
+    truths: Mapping[str, str]  # how a boolean column reads as text, if not as true and false
+    least: str
+    greatest: str
+
+    def name(self, name: str) -> str:
+        return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
+
+    def text(self, text: str) -> str:
+        # What a backslash means between plain quotes depends on a setting in Postgres.
+        plain = text.isprintable() and "\\" not in text
+        return "'" + text.replace("'", "''") + "'" if plain else self.escaped(text)
+
+
+def _postgres_escaped(text: str) -> str:
+    if "\0" in text:
+        return "NULL"  # no text in Postgres holds one, so this rightly equals none
+    spelt = (c if c.isprintable() and c not in "'\\" else f"\\U{ord(c):08x}" for c in text)
+    return f"E'{''.join(spelt)}'"
+
+
+_POSTGRES_NUMBER = "CAST({0} AS double precision)"
+_POSTGRES_TEXT = r"BTRIM(CAST({0} AS text), E' \t\r\n')"
+# A time that names its zone is moved to UTC. One that does not must not take the session's.
+_POSTGRES_TIME = (
+    "CASE WHEN CAST({0} AS text) ~ ':.*[A-Z+-]' THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' "
+    "ELSE CAST({0} AS timestamp) END"
+)
+_POSTGRES = SqlDialect(
+    quote='"',
+    identity=lambda name: name[:63],
+    escaped=_postgres_escaped,
+    blank={
+        "number": f"COALESCE({_POSTGRES_NUMBER}, 'NaN') = 'NaN'",
+        "category": f"COALESCE({_POSTGRES_TEXT}, '') = ''",
+        "date": f"COALESCE({_POSTGRES_TEXT}, '') = ''",
+    },
+    value={
+        "number": _POSTGRES_NUMBER,
+        "category": _POSTGRES_TEXT,
+        "date": f"DATE_PART('epoch', {_POSTGRES_TIME}) / 86400",
+        "month": f"DATE_PART('month', {_POSTGRES_TIME})",
+        "weekday": f"DATE_PART('isodow', {_POSTGRES_TIME})",
+        "hour": f"DATE_PART('hour', {_POSTGRES_TIME})",
+    },
+    truths={},
+    least="LEAST",
+    greatest="GREATEST",
+)
+
+_SQLITE_TEXT = "TRIM({0}, CHAR(32, 9, 13, 10))"
+# Unguarded, SQLite takes any number for a Julian day, and any text for the number 0.
+_SQLITE_TIME = "CASE WHEN {0} GLOB '????-*' THEN {0} END"
+_SQLITE_NUMBER = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END"
+_SQLITE = SqlDialect(
+    quote="`",  # in double quotes, the name of a column that is absent would pass for text
+    identity=bytes.lower,
+    escaped=lambda text: f"CAST(x'{text.encode().hex()}' AS TEXT)",
+    blank={
+        "number": "COALESCE({0}, '') = ''",
+        "category": f"COALESCE({_SQLITE_TEXT}, '') = ''",
+        "date": "COALESCE({0}, '') = ''",
+    },
+    value={
+        "number": _SQLITE_NUMBER,
+        "category": _SQLITE_TEXT,
+        # SQLite counts whole milliseconds, which rounding gets back from its Julian day.
+        "date": f"ROUND((JULIANDAY({_SQLITE_TIME}) - 2440587.5) * 86400000) / 86400000",
+        "month": f"STRFTIME('%m', {_SQLITE_TIME}) + 0",
+        "weekday": f"(STRFTIME('%w', {_SQLITE_TIME}) + 6) % 7 + 1",
+        "hour": f"STRFTIME('%H', {_SQLITE_TIME}) + 0",
+    },
+    truths={"1": "true", "0": "false"},
+    least="MIN",
+    greatest="MAX",
+)
+
+DIALECTS: Mapping[SqlDialectName, SqlDialect] = {"postgres": _POSTGRES, "sqlite": _SQLITE}

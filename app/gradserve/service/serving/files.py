@@ -1,0 +1,67 @@
+"""Scoring a file: its own cells with the predictions beside them, as CSV."""
+
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from gradserve.regression.design import Floats
+from gradserve.schemas.base import Note
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.service.serving.findings import Findings
+from gradserve.service.serving.prediction import Predictor, Scores
+from gradserve.tables import score_file, unused_name
+
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^\s*[+-]?[\d\s.,'’\p{Sc}]*([eE][+-]?\d+)?\s*%?\s*$"
+
+
+def write_scored(
+    predictor: Predictor, file: BinaryIO, options: ReadOptions, output: BinaryIO, max_bytes: int
+) -> list[Note]:
+    findings, rows = Findings(), 0
+
+    def each(number: int, cells: pl.DataFrame, typed: pl.DataFrame) -> None:
+        nonlocal findings, rows
+        if number == 0:  # the reader may start again
+            findings, rows = Findings(), 0
+            output.seek(0)
+            output.truncate()
+        scores = predictor.score_piece(typed)
+        findings.extend(scores.findings, rows)
+        rows += cells.height
+        added = _added_columns(scores)
+        if number == 0:
+            taken = set(cells.columns)
+            names = [*cells.columns, *(unused_name(name, taken) for name in added)]
+            _write([pl.Series([name]) for name in names], output)
+        answers = [pl.Series(v).set(pl.Series(~np.isfinite(v)), None) for v in added.values()]
+        _write([*cells.get_columns(), *answers], output)
+
+    notes = score_file(file, options, predictor.fitted.encoding.types, each, max_bytes=max_bytes)
+    return [*predictor.notes(findings), *notes]
+
+
+def _added_columns(scores: Scores) -> dict[str, Floats]:
+    columns = {"prediction": scores.predictions}
+    if scores.bounds:
+        columns |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
+    if scores.contributions is not None:
+        columns["baseline"] = np.full(len(scores.predictions), scores.baseline)
+        columns |= {f"contribution:{name}": part for name, part in scores.contributions.items()}
+    return columns
+
+
+def _write(columns: list[pl.Series], output: BinaryIO) -> None:
+    """A spreadsheet shows a cell that starts with an apostrophe, and does not run it."""
+    table = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+    for flag in table.select(_is_formula(pl.col(pl.String)).any()):
+        if flag.item():
+            cells = pl.col(flag.name)
+            guarded = pl.when(_is_formula(cells)).then("'" + cells).otherwise(cells)
+            table = table.with_columns(guarded.alias(flag.name))
+    table.write_csv(output, include_header=False)
+
+
+def _is_formula(cells: pl.Expr) -> pl.Expr:
+    return cells.str.contains(_FORMULA_START) & ~cells.str.contains(_NUMBER)

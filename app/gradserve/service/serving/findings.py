@@ -1,0 +1,148 @@
+"""What is unusual about the rows that a model is asked to predict."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gradserve.errors import quoted
+from gradserve.features.cells import BLANK, UNSEEN, Cells, labels_in
+from gradserve.features.encoding import Encoding
+from gradserve.schemas.base import Note
+
+Mask = NDArray[np.bool_]
+EXAMPLES = 5
+
+# By code: whether the row goes without a prediction, and what to say.
+_KINDS = {
+    "blanks_filled": (False, "{column} is blank{where}, and was given its training average."),
+    "out_of_range": (False, "{column} is outside its training range, {hint}{where}."),
+    "unseen_averaged": (
+        False,
+        "{column} has {values}, new since training{where}: the average level was used.",
+    ),
+    "unseen_category": (
+        True,
+        "{column} has {values}, which training never saw{where}. It knows {hint}. "
+        "_unseen=average predicts with the average level.",
+    ),
+    "missing_values": (
+        True,
+        "{column} is blank{where}, and the model was trained to refuse blanks.",
+    ),
+    "log_domain": (
+        True,
+        "{column} must be positive, since the model takes its log, but has {values}{where}.",
+    ),
+    "overflow": (
+        True,
+        "The prediction is too large to be a number{where}. Check the values' units.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    count: int
+    rows: list[int]  # the first few, counted from 1
+    values: list[str]
+    hint: str
+
+    def __add__(self, later: "Finding") -> "Finding":
+        values = list(dict.fromkeys(self.values + later.values))[:EXAMPLES]
+        rows = (self.rows + later.rows)[:EXAMPLES]
+        return Finding(self.count + later.count, rows, values, self.hint)
+
+    def where(self) -> str:
+        rows = ", ".join(map(str, self.rows))
+        if more := self.count - len(self.rows):
+            rows += f" and {more:,} more"
+        return f" (rows {rows})" if self.count > 1 else f" (row {rows})"
+
+
+class Findings:
+    """Findings by code and column, which add up across pieces."""
+
+    def __init__(self) -> None:
+        self.found: dict[tuple[str, str | None], Finding] = {}
+
+    def add(
+        self,
+        code: str,
+        column: str | None,
+        rows: Mask,
+        values: list[str] | None = None,
+        hint: str = "",
+    ) -> None:
+        if rows.any():
+            numbers = np.flatnonzero(rows) + 1
+            examples = numbers[:EXAMPLES].tolist()
+            self.found[code, column] = Finding(len(numbers), examples, values or [], hint)
+
+    def extend(self, later: "Findings", first_row: int) -> None:
+        for key, finding in later.found.items():
+            finding = replace(finding, rows=[row + first_row for row in finding.rows])
+            self.found[key] = self.found[key] + finding if key in self.found else finding
+
+    def notes(self, one_row: bool = False) -> list[Note]:
+        """Those that explain a missing prediction come first."""
+        notes = []
+        for (code, column), finding in self.found.items():
+            message = _KINDS[code][1].format(
+                column=quoted(column),
+                values=quoted(*finding.values),
+                hint=finding.hint,
+                where="" if one_row else finding.where(),
+            )
+            notes.append(Note(code=code, message=message, columns=[column] if column else []))
+        return sorted(notes, key=lambda note: not refuses(note))
+
+
+def refuses(note: Note) -> bool:
+    return note.code in _KINDS and _KINDS[note.code][0]
+
+
+def inspect(
+    encoding: Encoding, cells: Cells, piece: pl.DataFrame | None, average: bool, findings: Findings
+) -> Mask | None:
+    """Record what is unusual, and return the rows that cannot be predicted, if any might be."""
+    layout, (numbers, codes) = encoding.layout, cells
+    usual = (numbers >= layout.lows) & (numbers <= layout.highs)
+    if usual.all() and (piece is None or codes.min(initial=0) >= 0):
+        return None
+    refused = np.zeros(len(numbers), dtype=bool)
+
+    def add(
+        code: str, column: str, rows: Mask, values: list[str] | None = None, hint: str = ""
+    ) -> None:
+        findings.add(code, column, rows, values, hint)
+        if _KINDS[code][0]:
+            refused[rows] = True
+
+    on_blank = "blanks_filled" if encoding.fills_blanks else "missing_values"
+    on_unseen = "unseen_averaged" if average else "unseen_category"
+    for slot in np.flatnonzero(~usual.all(axis=0)):
+        quantity, values = layout.quantities[slot], numbers[:, slot]
+        blank, impossible = np.isnan(values), (values <= 0) & quantity.log
+        add(on_blank, quantity.column, blank)
+        examples = [f"{value:g}" for value in values[impossible][:EXAMPLES]]
+        add("log_domain", quantity.column, impossible, examples)
+        outside = ~(usual[:, slot] | blank | impossible)
+        kind = encoding.types[quantity.column]
+        span = f"{_spelt(quantity.low, kind)} to {_spelt(quantity.high, kind)}"
+        add("out_of_range", quantity.column, outside, hint=span)
+    for category, own in zip(layout.categories, codes.T, strict=True):
+        add(on_blank, category.column, own == BLANK)
+        if piece is not None and (unseen := own == UNSEEN).any():
+            labels = labels_in(piece.get_column(category.column), category.part).filter(unseen)
+            new = labels.unique(maintain_order=True).head(EXAMPLES).to_list()
+            known = quoted(*(level for level in category.levels if level is not None))
+            if category.part:
+                new = [f"{category.part} {label}" for label in new]
+            add(on_unseen, category.column, unseen, new, known)
+    return refused
+
+
+def _spelt(value: float, kind: str) -> str:
+    return str(np.datetime64(int(value // 1), "D")) if kind == "date" else f"{value:.12g}"

@@ -1,0 +1,107 @@
+"""Putting a fit's outcome into words."""
+
+import math
+
+from gradserve import limits
+from gradserve.errors import quoted
+from gradserve.features.encoding import Encoding
+from gradserve.regression.descent import CONVERGED, Outcome
+from gradserve.regression.plan import Plan, iterations_to_shrink, safe_rate
+from gradserve.schemas.base import Failure, Note
+from gradserve.schemas.models import Metrics
+
+
+def diverged(plan: Plan) -> Failure:
+    detail = (
+        f"A learning rate of {plan.learning_rate:g} makes the cost grow. With this optimizer and "
+        f"scaling the largest stable rate is {plan.max_learning_rate:.6g}. "
+        "Use a smaller one, or 'auto'."
+    )
+    return Failure(code="diverged", detail=detail)
+
+
+def not_converged(plan: Plan, outcome: Outcome) -> Note:
+    coordinates, shrink = plan.coordinates, outcome.distance / CONVERGED
+    ways = []
+    more = iterations_to_shrink(coordinates, plan.learning_rate, plan.momentum, shrink)
+    if outcome.stop_reason == "small_step" and plan.tolerance:
+        ways.append("a smaller tolerance")
+    elif outcome.stop_reason == "max_iterations" and outcome.iterations + more < limits.ITERATIONS:
+        ways.append(f"max_iterations of {outcome.iterations + math.ceil(1.1 * more) + 1:,}")
+    rate = safe_rate(coordinates, plan.momentum)
+    quicker = iterations_to_shrink(coordinates, rate, plan.momentum, shrink)
+    if quicker < min(more / 2, limits.ITERATIONS):
+        ways.append(f"a learning rate of {rate:.3g}")
+    ways.append("leaving learning_rate, scaling and max_iterations to their defaults")
+    message = (
+        f"Descent stopped after {outcome.iterations:,} iterations at a distance of "
+        f"{outcome.distance:.3g} from the optimum, where {CONVERGED:g} counts as converged. "
+        f"Try {', or '.join(ways)}."
+    )
+    return Note(code="not_converged", message=message)
+
+
+def dependence_notes(
+    encoding: Encoding, causes: dict[int, list[int]], spare_rows: bool
+) -> list[Note]:
+    names = [*encoding.terms, encoding.target.name]
+    columns = [*encoding.term_columns, [encoding.target.column]]
+    notes = []
+    for term, earlier in causes.items():
+        name, others = quoted(names[term]), quoted(*(names[other] for other in earlier))
+        if term < len(encoding.terms) and earlier:
+            code, message = (
+                "dependent",
+                f"{name} is left out: but for rounding, it follows from {others}.",
+            )
+        elif term < len(encoding.terms):
+            code, message = "constant", f"{name} is left out: it is constant."
+        elif not earlier:
+            code, message = "constant_target", f"The target {name} is constant."
+        elif spare_rows:  # with none, every fit is exact
+            code = "exact_fit"
+            message = (
+                f"The target {name} is an exact combination (a weighted sum) of {others}. If it "
+                "was computed from them, the model has learnt nothing new."
+            )
+        else:
+            continue
+        involved = dict.fromkeys(c for index in (term, *earlier) for c in columns[index])
+        notes.append(Note(code=code, message=message, columns=list(involved)))
+    return notes
+
+
+def score_notes(metrics: Metrics, folds: int, has_terms: bool) -> list[Note]:
+    held_out, baseline, own = metrics.cv_rmse, metrics.baseline_rmse, metrics.rmse
+    if held_out is None:
+        message = f"There are too few rows for {folds} folds, so the model is not cross-validated."
+        return [Note(code="too_few_rows", message=message)]
+    if not baseline or own is None or not has_terms:
+        return []
+    notes = []
+    if held_out >= 0.99 * baseline:
+        message = (
+            f"On rows that it has not seen, the model's error ({held_out:.4g}) is no better than "
+            f"that of always predicting the mean ({baseline:.4g})."
+        )
+        notes.append(Note(code="no_better_than_mean", message=message))
+    if held_out > 1.25 * own and held_out**2 - own**2 > 0.02 * baseline**2:
+        message = (
+            f"The model overfits: its error is {own:.4g} on its own rows but {held_out:.4g} on "
+            "rows that it has not seen. Try a penalty, fewer features or more rows."
+        )
+        notes.append(Note(code="overfit", message=message))
+    return notes
+
+
+def scored_at_optimum() -> Note:
+    message = "cv_rmse and cv_r2 describe the optimum, which this descent did not reach."
+    return Note(code="cv_at_optimum", message=message)
+
+
+def logged_target(encoding: Encoding) -> Note:
+    message = (
+        f"Coefficients and metrics describe {encoding.target.name}. Predictions are in the "
+        "original units, where they estimate the median."
+    )
+    return Note(code="log_target", message=message, columns=[encoding.target.column])

@@ -1,0 +1,42 @@
+"""A dataset's rows: immutable, typed Parquet files."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from gradserve.store.storage import Storage
+
+
+def stored_names(columns: Iterable[str]) -> dict[str, str]:
+    """In a file a column goes by its rank, so that no library interprets a user's name."""
+    return {name: str(rank) for rank, name in enumerate(sorted(columns))}
+
+
+def write_piece(storage: Storage, key: str, piece: pl.DataFrame) -> None:
+    names = stored_names(piece.columns)
+    piece = piece.clone()
+    piece.columns = [names[name] for name in piece.columns]
+    file = io.BytesIO()
+    # Numbers hardly compress, and trying doubles the time of an upload.
+    piece.write_parquet(file, compression="uncompressed", statistics=False)
+    storage.put(key, file.getbuffer())
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Where some columns of a run of rows are kept."""
+
+    storage: Storage
+    key: str
+    first_row: int
+    rows: int
+    names: Sequence[str]
+    stored: Sequence[str]
+
+    def read(self) -> pl.DataFrame:
+        with self.storage.reading(self.key) as source:
+            piece = pl.read_parquet(source, columns=list(self.stored), glob=False)
+        piece.columns = list(self.names)
+        return piece

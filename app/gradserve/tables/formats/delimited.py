@@ -1,0 +1,172 @@
+"""CSV and its relatives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from gradserve import limits
+from gradserve.errors import Invalid
+from gradserve.schemas.base import Note
+from gradserve.tables.formats.decoding import Text, count
+from gradserve.tables.formats.records import (
+    TextBlock,
+    TextRecord,
+    blocks,
+    read_records,
+    start_of_tail,
+    unquoted,
+)
+from gradserve.tables.formats.separators import declared_separator, find_separator
+from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.rows.footers import find_footer
+from gradserve.tables.rows.headers import HEAD_ROWS, Row, find_header, ragged_row
+
+_HEAD_BYTES = 4 * limits.MIB
+_USUAL_DECIMAL = {",": ".", ";": ","}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    width: int
+
+
+def delimited_source(text: Text, request: Request) -> Source:
+    head, whole = _head(text)
+    declared = declared_separator(head)
+    separator = request.options.separator or declared or find_separator(head)
+    records = list(islice(read_records(head, separator, 1, whole), HEAD_ROWS + 1))
+    records = records if whole or len(records) == 1 else records[:-1]
+    skipped = 1 if declared else 0
+    header = find_header(_rows(records[skipped:]), request, "line")
+
+    above = records[: skipped + header.first_index]
+    offset = sum(len(record.text.encode()) for record in above)
+    dialect = Dialect(separator, len(header.cells))
+    row_bytes = sum(len(record.text) for record in records) / len(records)
+    block_bytes = int(row_bytes * rows_per_piece(dialect.width, row_bytes, request.piece_bytes))
+
+    def loads() -> Iterator[Load]:
+        for block in blocks(_body(text, offset, max(block_bytes, 1)), separator, header.first_line):
+            yield partial(_batch, block, dialect)
+
+    return Source(header.cells, loads, "line", _USUAL_DECIMAL.get(separator), header.notes)
+
+
+def _head(text: Text) -> tuple[str, bool]:
+    """The first lines, and whether they are all."""
+    head = b""
+    for chunk in text.chunks(8192):
+        head += chunk
+        if len(head) > _HEAD_BYTES or max(count(head, "\n"), count(head, "\r")) > 2 * HEAD_ROWS:
+            end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+            return head[: end or None].decode(errors="ignore"), False
+    return head.decode(), True
+
+
+def _body(text: Text, offset: int, size: int) -> Iterator[bytes]:
+    """The text from `offset` on."""
+    for number, chunk in enumerate(text.chunks(size)):
+        body, offset = chunk[offset:], max(offset - len(chunk), 0)
+        # The first batch is read alone and as text, so in a large file it had better be short.
+        if number == 0 and len(chunk) >= size:
+            yield body[: size // 8]
+            body = body[size // 8 :]
+        yield body
+
+
+def _rows(records: Sequence[TextRecord]) -> list[Row]:
+    return [Row(record.line, [cell.strip() for cell in record.cells]) for record in records]
+
+
+def _batch(block: TextBlock, dialect: Dialect, decimals: Mapping[int, str]) -> Batch:
+    notes: list[Note] = []
+    if block.last:
+        block, notes = _without_footer(block, dialect)
+    # polars pads a short row without a word, but refuses a long one. So if the separators add up
+    # and it accepts the block, every row is whole.
+    if b'"' not in block.data:
+        even = count(block.data, dialect.separator) == block.lines * (dialect.width - 1)
+        if even and (columns := _parse(block.data, dialect, decimals)):
+            return Batch(columns, range(block.first_line, block.first_line + block.lines), notes)
+    data, lines = _whole_rows(block, dialect)
+    columns = _parse(data, dialect, decimals)
+    if not columns or len(columns[0]) != len(lines):
+        raise Invalid(
+            "damaged_file",
+            f"The rows from line {block.first_line} on cannot be parsed. Save the file again.",
+        )
+    return Batch(columns, lines, notes)
+
+
+def _without_footer(block: TextBlock, dialect: Dialect) -> tuple[TextBlock, list[Note]]:
+    tail = block.data[start_of_tail(block.data) :]
+    line = block.first_line + block.lines - tail.count(b"\n")
+    records = list(read_records(tail.decode(), dialect.separator, line, whole=True))
+    footer = find_footer(_rows(records), dialect.width, "line")
+    if not footer.rows:
+        return block, []
+    data = block.data[: -sum(len(record.text.encode()) for record in records[-footer.rows :])]
+    return replace(block, data=data, lines=count(data, "\n")), footer.notes
+
+
+def _whole_rows(block: TextBlock, dialect: Dialect) -> tuple[bytes, Sequence[int]]:
+    """The block without its empty lines, and each row's line. Refuses a ragged row."""
+    data, codes = block.data, np.frombuffer(block.data, np.uint8)
+    ends = unquoted(data, "\n") + 1
+    lengths = np.diff(ends, prepend=0)
+    widths = np.diff(np.searchsorted(unquoted(data, dialect.separator), ends), prepend=0) + 1
+    lines = np.arange(len(ends)) + block.first_line
+    if len(ends) < block.lines:
+        lines = np.searchsorted(np.flatnonzero(codes == ord("\n")), ends - lengths)
+        lines += block.first_line
+    whole = widths == dialect.width
+    if whole.all():
+        return data, lines.tolist()
+    filler = f' \t\r\n"{dialect.separator}'.encode()
+    for row in np.flatnonzero(~whole & (lengths > 1)):
+        if data[ends[row] - lengths[row] : ends[row]].strip(filler):
+            raise ragged_row(int(lines[row]), int(widths[row]), dialect.width)
+    return codes[np.repeat(whole, lengths)].tobytes(), lines[whole].tolist()
+
+
+def _parse(data: bytes, dialect: Dialect, decimals: Mapping[int, str]) -> list[pl.Series] | None:
+    """The columns as text, but for those in `decimals` if all of them are plain numbers."""
+    if decimals:
+        decimal = max(decimals.values())
+        numbers = {position for position, mark in decimals.items() if mark == decimal}
+        columns = _read_csv(data, dialect, numbers, decimal)
+        if columns and (decimal == "." or _points_are_in_text(data, columns)):
+            return columns
+    return _read_csv(data, dialect, set(), ".")
+
+
+def _points_are_in_text(data: bytes, columns: list[pl.Series]) -> bool:
+    """With a decimal comma polars also accepts a point, and would read 1.234 as a fraction."""
+    if b"." not in data:
+        return True
+    text = (column for column in columns if column.dtype == pl.String)
+    return count(data, ".") == sum(c.str.count_matches(".", literal=True).sum() for c in text)
+
+
+def _read_csv(
+    data: bytes, dialect: Dialect, numbers: set[int], decimal: str
+) -> list[pl.Series] | None:
+    schema = {f"c{p}": pl.Float64() if p in numbers else pl.String() for p in range(dialect.width)}
+    # Without a line before them, rows that begin like a compressed file would be inflated.
+    padding = b"" if data[:1] in b"-0123456789" else b"\n"
+    try:
+        return pl.read_csv(
+            padding + data,
+            has_header=False,
+            skip_lines=len(padding),
+            schema=schema,
+            separator=dialect.separator,
+            decimal_comma=decimal == ",",
+        ).get_columns()
+    except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+        return None

@@ -1,0 +1,1 @@
+"""Telling the data rows from titles, headers and totals."""
