@@ -10,15 +10,15 @@ from threadpoolctl import threadpool_limits
 
 from bench.measure import heading, row, seconds, shown
 from bench.tables import frame
+from gradserve.features.design import first_basis
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
-from gradserve.features.terms import first_basis
+from gradserve.fitting.summarising import Reader, _merge, _sum_piece
 from gradserve.regression.folds import Folds
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.training import TrainOptions
 from gradserve.service.datasets.contents import Contents
 from gradserve.service.jobs.cluster import on_cluster
-from gradserve.service.training.summaries import Reader, _merge, _sum_piece
 from gradserve.store.pieces import write_piece
 from gradserve.store.storage import Storage
 from gradserve.tables import read_file

@@ -1,11 +1,17 @@
 """Work on threads, with its results in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial, reduce
 from typing import TypeVar
 
+import polars as pl
+
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MAX_THREADS = 16  # each holds a piece in memory
 
 
 def in_order(pool: Executor, tasks: Iterable[Callable[[], Result]], most: int) -> Iterator[Result]:
@@ -21,3 +27,30 @@ def in_order(pool: Executor, tasks: Iterable[Callable[[], Result]], most: int) -
     finally:
         for future in running:
             future.cancel()
+
+
+def on_threads(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    merge: Callable[[Result, Result], Result],
+    report: Callable[[float], None] = lambda _: None,
+) -> Result:
+    """Results merge in the items' order, so that timing cannot change a model."""
+    if len(items) == 1:
+        report(0)
+        return work(items[0])
+    return reduce(merge, _results(work, items, report))
+
+
+def _results(
+    work: Callable[[Item], Result], items: Sequence[Item], report: Callable[[float], None]
+) -> Iterator[Result]:
+    threads = min(pl.thread_pool_size(), MAX_THREADS)  # polars knows a container's share of cores
+    pool = ThreadPoolExecutor(threads)
+    results = in_order(pool, (partial(work, item) for item in items), threads + 1)
+    try:
+        for done in range(len(items)):
+            report(done / len(items))
+            yield next(results)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -12,7 +12,6 @@ from contextlib import suppress
 
 import pytest
 
-from gradserve.cli.options import PREDICTING, READING, TRAINING
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.training import TrainOptions
@@ -106,10 +105,11 @@ def test_no_features_fits_the_mean(run):
     assert json.loads(output_of(done))["intercept"] == pytest.approx(4)
 
 
-def test_every_option_of_the_api_is_offered():
-    assert {*TRAINING, "target"} == set(TrainOptions.model_fields)
-    assert set(READING) == set(ReadOptions.model_fields)
-    assert {*PREDICTING, "_explain"} == {f.alias for f in PredictOptions.model_fields.values()}
+def test_every_option_of_the_api_is_offered(run):
+    for command, schema in (("train", TrainOptions), ("predict", PredictOptions)):
+        shown = output_of(run(command, "--help"))
+        for name in (*schema.model_fields, *ReadOptions.model_fields):
+            assert f"--{name.replace('_', '-')} " in shown
 
 
 def test_a_failed_job_is_an_error_and_its_model_is_still_printed(run):

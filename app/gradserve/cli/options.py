@@ -2,71 +2,47 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from pydantic import BaseModel
 
 Command = Callable[..., None]
-Options = Mapping[str, tuple[str, str]]  # by the API's name: how a value looks, and what it does
 
-TRAINING: Options = {
-    "name": ("NAME", "Numbers the model as a version of this name."),
-    "features": ("A,B", "The columns to use; by default, every usable one."),
-    "exclude": ("A,B", "Columns to leave out."),
-    "categorical": ("A,B", "Number columns to treat as categories."),
-    "log": ("A,B", "Columns to take the log of; the target may be one."),
-    "polynomial": ("A:3,B:2", "The highest power of each."),
-    "interactions": ("JSON", 'Such as [["a","b"]].'),
-    "date_parts": ("JSON", 'Such as {"sold":["month","weekday"]}.'),
-    "weights": ("COLUMN", "Row weights."),
-    "missing": ("impute|drop|error", "What to do with blanks."),
-    "fit_intercept": ("true|false", "false fits through the origin."),
-    "penalty": ("KEY:VALUE,…", "Such as strength:auto,l1_ratio:1."),
-    "cv_folds": ("N", "0 turns cross-validation off."),
-    "standard_errors": ("classical|hc3", "hc3 allows for unequal variances."),
-    "optimizer": ("auto|batch|momentum", "The kind of step."),
-    "learning_rate": ("RATE", "Used exactly as given."),
-    "scaling": ("METHOD", "auto, none, standardize or whiten."),
-    "init": ("START", 'random, zeros, or JSON such as {"model":"rent@2"}.'),
-    "seed": ("N", "Fixes the random start and the folds."),
-    "max_iterations": ("N", "By default, enough to converge."),
-    "tolerance": ("STEP", "Stop at a step this small; 0 never stops."),
-}
-READING: Options = {
-    "separator": ("CHARACTER", "Between the file's cells; or tab."),
-    "decimal": (".|,", "The file's decimal mark."),
-    "encoding": ("NAME", "Such as utf-8 or cp1250."),
-    "header": ("true|false", "Whether the first row names the columns."),
-    "sheet": ("NAME", "A workbook's sheet."),
-    "date_format": ("FORMAT", "Such as %d/%m/%Y."),
-    "missing_values": ("A,B", "More spellings of a blank."),
-    "types": ("A:TYPE,…", "number, category or date."),
-}
-PREDICTING: Options = {
-    "_interval": ("LEVEL", "Adds lower and upper, as with 0.95."),
-    "_interval_of": ("observation|mean", "What the interval is for."),
-    "_unseen": ("error|average", "What to do with a new category."),
-}
+_SHAPES = {"array": "A,B", "object": "KEY:VALUE,…", "integer": "N", "boolean": "true|false"}
 
 
-def passing_on(*groups: Options) -> Callable[[Command], Command]:
-    """Give a command these options in its `**options`. Read them with `as_typed`."""
+def passing_on(*schemas: type[BaseModel]) -> Callable[[Command], Command]:
+    """Give a command the schemas' other fields in its `**options`. Read them with `as_typed`."""
 
     def declare(command: Command) -> Command:
         *own, _options = inspect.signature(command).parameters.values()
-        more = [_parameter(name, *about) for group in groups for name, about in group.items()]
+        fields = (each for s in schemas for each in s.model_json_schema()["properties"].items())
+        taken = {parameter.name for parameter in own}
+        more = [_parameter(name, field) for name, field in fields if name.strip("_") not in taken]
         command.__signature__ = inspect.Signature([*own, *more])  # type: ignore[attr-defined]
         return command
 
     return declare
 
 
-def _parameter(name: str, metavar: str, about: str) -> inspect.Parameter:
-    option = typer.Option(_flag(name), metavar=metavar, help=about)
+def _parameter(name: str, field: dict[str, Any]) -> inspect.Parameter:
+    forms = dict.fromkeys(_form(choice) for choice in field.get("anyOf", [field]))
+    metavar = "|".join(form for form in forms if form != "NULL")
+    option = typer.Option(_flag(name), metavar=metavar, help=field.get("description"))
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(
         name, kind, default=None, annotation=Annotated[list[str] | None, option]
     )
+
+
+def _form(choice: dict[str, Any]) -> str:
+    """How a value of this JSON schema is typed."""
+    if words := choice.get("enum", [choice["const"]] if "const" in choice else None):
+        return "|".join(words)
+    inner = choice.get("items") or choice.get("additionalProperties") or {}
+    kind: str = choice.get("type", "object")
+    return "JSON" if inner.get("type") == "array" else _SHAPES.get(kind, kind.upper())
 
 
 def as_typed(options: Mapping[str, list[str] | None]) -> dict[str, str | None]:

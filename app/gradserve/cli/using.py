@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from gradserve.cli.options import PREDICTING, READING, TRAINING, as_typed, passing_on
+from gradserve.cli.options import as_typed, passing_on
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.predictions import PredictOptions
+from gradserve.schemas.training import TrainOptions
 
 commands = typer.Typer()
 
@@ -19,7 +22,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer alo
 
 
 @commands.command()
-@passing_on(TRAINING, READING)
+@passing_on(TrainOptions, ReadOptions)
 def train(
     file: File,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
@@ -34,7 +37,7 @@ def train(
 
 
 @commands.command()
-@passing_on(PREDICTING, READING)
+@passing_on(PredictOptions, ReadOptions)
 def predict(
     model: Reference,
     file: File,

@@ -1,9 +1,9 @@
-"""From columns to terms, and back.
+"""From columns to terms.
 
 selection   which columns a model uses, and which rows
 survey      from those columns' profiles to an encoding
+terms/      each kind of variable: its terms' names, values, export and SQL
 encoding    the stored description that serves training and prediction alike
-cells       a piece's cells as numbers and level codes
-plain       the same straight from a request, where its values need no reading
-terms       from those to the design matrix
+cells       a piece or a request as numbers and level codes
+design      from those to the design matrix
 """

@@ -4,99 +4,77 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
+from gradserve.features.terms import Category, Quantity, Variable
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.base import Schema
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.training import DatePart
-
-BLANK_LEVEL = "(blank)"
-
-
-class Quantity(Schema):
-    """A number, or a date in days since 1970. A blank becomes `mean`, before any log."""
-
-    column: str
-    mean: float
-    low: float
-    high: float
-    log: bool = False
-
-    @property
-    def name(self) -> str:
-        return f"log({self.column})" if self.log else self.column
-
-
-class Category(Schema):
-    """A column's labels, or one part of its dates. The level None stands for blanks."""
-
-    column: str
-    part: DatePart | None = None
-    levels: list[str | None]
-    shares: list[float]  # of the training rows, which define the average level
-
-    @property
-    def name(self) -> str:
-        return f"{self.part}({self.column})" if self.part else self.column
 
 
 class Block(Schema):
-    """The terms that are the product of some variables: one for each combination of levels."""
+    """The terms that are a product of variables: one for each combination of their bases."""
 
     variables: list[int]
     power: int = 1
     first_level: int = 1  # 0 where the reference level has a term too
+
+    def skipped(self, variable: Variable) -> int:
+        """How many of a variable's basis have no term here."""
+        return self.first_level * variable.coded
 
 
 class Encoding(Schema):
     format: Literal[1] = 1
     target: Quantity
     types: dict[str, ColumnType]  # each feature, and how it is read
-    variables: list[Quantity | Category]
+    variables: list[Variable]
     blocks: list[Block]
     fills_blanks: bool
     array_width: int | None = None  # of the unnamed `X` that it was trained on
 
-    def factors(self, block: Block) -> list[Quantity | Category]:
+    def factors(self, block: Block) -> list[Variable]:
         return [self.variables[index] for index in block.variables]
-
-    def width(self, block: Block) -> int:
-        levels = [len(f.levels) for f in self.factors(block) if isinstance(f, Category)]
-        return math.prod(count - block.first_level for count in levels)
 
     def columns(self, block: Block) -> list[str]:
         return [factor.column for factor in self.factors(block)]
 
-    def names(self, block: Block) -> list[str]:
-        def spellings(factor: Quantity | Category) -> list[str]:
-            if isinstance(factor, Quantity):
-                return [factor.name + (f"^{block.power}" if block.power > 1 else "")]
-            levels = factor.levels[block.first_level :]
-            return [f"{factor.name}={BLANK_LEVEL if level is None else level}" for level in levels]
+    def bases(self, block: Block) -> list[list[str]]:
+        return [f.basis(block.power)[block.skipped(f) :] for f in self.factors(block)]
 
-        return [":".join(parts) for parts in product(*map(spellings, self.factors(block)))]
+    @cached_property
+    def shapes(self) -> list[list[int]]:
+        """For each block, how much of each factor's basis it has."""
+        return [list(map(len, self.bases(block))) for block in self.blocks]
+
+    @cached_property
+    def widths(self) -> list[int]:
+        return list(map(math.prod, self.shapes))
 
     @cached_property
     def terms(self) -> list[str]:
-        return [name for block in self.blocks for name in self.names(block)]
+        return [":".join(parts) for block in self.blocks for parts in product(*self.bases(block))]
 
     @cached_property
     def term_columns(self) -> list[list[str]]:
         """For each term, the columns that it is made from."""
-        return [self.columns(block) for block in self.blocks for _ in range(self.width(block))]
+        each = zip(map(self.columns, self.blocks), self.widths, strict=True)
+        return [columns for columns, width in each for _ in range(width)]
 
     @cached_property
     def layout(self) -> "Layout":
         return Layout.of(self)
 
+    def changed(self, **fields: object) -> "Encoding":
+        """Unlike `model_copy`, this leaves the cached properties behind."""
+        return Encoding(**{name: getattr(self, name) for name in Encoding.model_fields} | fields)
+
     def without(self, columns: set[str]) -> "Encoding":
         kept = [i for i, variable in enumerate(self.variables) if variable.column not in columns]
         place = {old: new for new, old in enumerate(kept)}
-        return Encoding(
-            target=self.target,
+        return self.changed(
             types={name: kind for name, kind in self.types.items() if name not in columns},
             variables=[self.variables[index] for index in kept],
             blocks=[
@@ -104,8 +82,6 @@ class Encoding(Schema):
                 for block in self.blocks
                 if columns.isdisjoint(self.columns(block))
             ],
-            fills_blanks=self.fills_blanks,
-            array_width=self.array_width,
         )
 
 
@@ -120,28 +96,22 @@ class Layout:
     lows: Floats
     highs: Floats
     logged: list[int]
-    codes: list[dict[str | None, int]]
-    dense: list[Block]
-    sparse: list[Block]
+    dense: list[int]  # the blocks' numbers
+    sparse: list[int]
     plain: bool  # the dense terms are the quantities themselves
     order: Indices
 
     @classmethod
     def of(cls, encoding: Encoding) -> "Layout":
-        quantities: list[Quantity] = []
-        categories: list[Category] = []
+        by_coding: tuple[list[Variable], list[Variable]] = [], []
         slots = []
         for variable in encoding.variables:
-            if isinstance(variable, Quantity):
-                slots.append(len(quantities))
-                quantities.append(variable)
-            else:
-                slots.append(len(categories))
-                categories.append(variable)
-        blocks = encoding.blocks
-        is_dense = [all(isinstance(f, Quantity) for f in encoding.factors(b)) for b in blocks]
-        dense = [block for block, flag in zip(blocks, is_dense, strict=True) if flag]
-        widths = np.array([encoding.width(block) for block in blocks], dtype=np.intp)
+            slots.append(len(by_coding[variable.coded]))
+            by_coding[variable.coded].append(variable)
+        quantities, categories = cast(tuple[list[Quantity], list[Category]], by_coding)
+        is_dense = [not any(f.sparse for f in encoding.factors(b)) for b in encoding.blocks]
+        dense = [number for number, flag in enumerate(is_dense) if flag]
+        made_of = [[slots[index] for index in encoding.blocks[n].variables] for n in dense]
         return cls(
             quantities,
             categories,
@@ -150,21 +120,8 @@ class Layout:
             lows=np.array([quantity.low for quantity in quantities]),
             highs=np.array([quantity.high for quantity in quantities]),
             logged=[slot for slot, quantity in enumerate(quantities) if quantity.log],
-            codes=[_codes(category.levels) for category in categories],
             dense=dense,
-            sparse=[block for block, flag in zip(blocks, is_dense, strict=True) if not flag],
-            plain=len(dense) == len(quantities),
-            order=np.argsort(np.repeat(is_dense, widths), kind="stable"),
+            sparse=[number for number, flag in enumerate(is_dense) if not flag],
+            plain=made_of == [[slot] for slot in range(len(quantities))],
+            order=np.argsort(np.repeat(is_dense, np.array(encoding.widths, int)), kind="stable"),
         )
-
-
-def _codes(levels: list[str | None]) -> dict[str | None, int]:
-    codes = {level: code for code, level in enumerate(levels)}
-    # Training reads TRUE and True as true; so must a prediction, where one cell shows no pattern.
-    spellings: dict[str | None, int] = {
-        spelling: codes[word]
-        for word in ("true", "false")
-        if word in codes
-        for spelling in (word.title(), word.upper())
-    }
-    return {**spellings, **codes}

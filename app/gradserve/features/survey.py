@@ -1,15 +1,15 @@
 """Fixing an encoding, from the profiles of the rows that a model will learn from."""
 
 from collections import Counter
-from dataclasses import replace
 
 import polars as pl
 
 from gradserve import limits
 from gradserve.errors import Invalid, quoted, repeats
 from gradserve.features.cells import labels_in
-from gradserve.features.encoding import Block, Category, Encoding, Quantity
+from gradserve.features.encoding import Block, Encoding
 from gradserve.features.selection import Selection, left_out
+from gradserve.features.terms import Category, Quantity, Variable
 from gradserve.schemas.base import Note
 from gradserve.schemas.training import DatePart
 from gradserve.tables import Profile, profile
@@ -17,11 +17,11 @@ from gradserve.tables import Profile, profile
 # Squares of numbers outside these sizes, summed over many rows, leave the range of a float.
 SMALLEST, LARGEST = 1e-100, 1e100
 
-Source = tuple[str, DatePart | None]  # a column, or one part of its dates
-Survey = dict[Source, Profile]
+Origin = tuple[str, DatePart | None]  # a column, or one part of its dates
+Survey = dict[Origin, Profile]
 
 
-def sources(selection: Selection) -> list[Source]:
+def origins(selection: Selection) -> list[Origin]:
     parts = selection.options.date_parts
     return [
         (name, part)
@@ -37,10 +37,10 @@ def needs_pass(selection: Selection) -> bool:
 
 
 def survey_piece(selection: Selection, piece: pl.DataFrame) -> list[Profile]:
-    """The profile of each source, over a piece's usable rows."""
+    """The profile of each origin, over a piece's usable rows."""
     piece = piece.filter(selection.usable(piece))
     columns: list[pl.Series] = []
-    for name, part in sources(selection):
+    for name, part in origins(selection):
         column = piece.get_column(name)
         labelled = part or name in selection.options.categorical
         columns.append((labels_in(column, part) if labelled else column).alias(str(len(columns))))
@@ -50,11 +50,10 @@ def survey_piece(selection: Selection, piece: pl.DataFrame) -> list[Profile]:
 def survey_of_dataset(selection: Selection, profiles: list[Profile]) -> Survey:
     """What is known with no pass: everything, unless `needs_pass`."""
     columns = {column.name: column for column in profiles}
-    for name in selection.options.categorical:
-        if columns[name].levels is None and not columns[name].distinct:
-            unknown = {"0": columns[name].rows}
-            columns[name] = replace(columns[name], type="category", levels=unknown, missing=0)
-    return {(name, part): columns[name] for name, part in sources(selection) if part is None}
+    # Only a pass can list the levels of a number.
+    unknown = {name for name in selection.options.categorical if not columns[name].distinct}
+    known = (name for name, part in origins(selection) if part is None and name not in unknown)
+    return {(name, None): columns[name] for name in known}
 
 
 def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encoding, list[Note]]:
@@ -64,10 +63,12 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
         detail = f"Every row has a blank in {quoted(*selection.required)}, or a weight of 0."
         raise Invalid("no_rows", detail)
     notes = list(selection.notes)
-    variables: list[Quantity | Category] = []
+    variables: list[Variable] = []
+    idle = set()
     for (name, part), column in list(survey.items())[1:]:
         if name not in selection.named and (note := _why_idle(name, column, options.fit_intercept)):
             notes.append(note)
+            idle.add(name)
             continue
         if column.missing == column.rows:
             raise Invalid("empty_column", f"{quoted(name)} is blank in every row that can be used.")
@@ -78,10 +79,9 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
             variables.append(_quantity(name, column, name in options.log))
         if column.missing and part is None:
             notes.append(_filled(name, column))
-    used = {variable.column for variable in variables}
     encoding = Encoding(
         target=_quantity(options.target, target, options.target in options.log),
-        types={name: kind for name, kind in selection.types.items() if name in used},
+        types={name: kind for name, kind in selection.types.items() if name not in idle},
         variables=variables,
         blocks=_blocks(selection, variables),
         fills_blanks=options.missing != "error",
@@ -130,30 +130,30 @@ def _category(name: str, part: DatePart | None, column: Profile, numeric: bool) 
     return Category(column=name, part=part, levels=list(rows), shares=shares)
 
 
-def _blocks(selection: Selection, variables: list[Quantity | Category]) -> list[Block]:
+def _blocks(selection: Selection, variables: list[Variable]) -> list[Block]:
     options = selection.options
     blocks = []
     places: dict[str, int] = {}
     has_constant = options.fit_intercept
     for index, variable in enumerate(variables):
         places.setdefault(variable.column, index)
-        if isinstance(variable, Quantity):
-            powers = range(1, options.polynomial.get(variable.column, 1) + 1)
-            blocks += [Block(variables=[index], power=power) for power in powers]
-        else:
-            blocks.append(Block(variables=[index], first_level=int(has_constant)))
-            has_constant = True
+        powers = range(1, (1 if variable.coded else options.polynomial.get(variable.column, 1)) + 1)
+        first_level = int(has_constant or not variable.coded)
+        blocks += [Block(variables=[index], power=p, first_level=first_level) for p in powers]
+        has_constant |= variable.coded
     # As in R, a product that is listed twice, in any order, is one term.
     products = {frozenset(names): names for names in reversed(options.interactions)}
-    blocks += [Block(variables=[places[n] for n in names]) for names in reversed(products.values())]
-    single = {i for i, v in enumerate(variables) if isinstance(v, Category) and len(v.levels) == 1}
+    for names in reversed(products.values()):
+        if places.keys() >= set(names):  # all are, once the survey is whole
+            blocks.append(Block(variables=[places[name] for name in names]))
+    single = {i for i, v in enumerate(variables) if v.coded and len(v.basis(1)) == 1}
     return [b for b in blocks if not b.first_level or single.isdisjoint(b.variables)]
 
 
 def _check_terms(encoding: Encoding, room: int | None) -> None:
     widths = Counter[str]()
-    for block in encoding.blocks:
-        widths[":".join(encoding.columns(block))] += encoding.width(block)
+    for block, width in zip(encoding.blocks, encoding.widths, strict=True):
+        widths[":".join(encoding.columns(block))] += width
     if widths.total() > limits.TERMS:
         raise _too_many_terms(widths)
     if room is not None and widths.total() > room:

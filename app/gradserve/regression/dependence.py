@@ -33,10 +33,10 @@ def independent(factor: Floats, noise: Floats) -> Independent:
         left = work[done : column + 1, column]
         pivot = float(left.dot(left)) ** 0.5
         if pivot <= 1e-4 * spreads[column] + 1e4 * noise[column]:
-            recipe = abs(solve_triangular(work[:done, :done], work[:done, column]))
-            rounding = noise[column] + recipe @ noise[kept]
+            combination = abs(solve_triangular(work[:done, :done], work[:done, column]))
+            rounding = noise[column] + combination @ noise[kept]
             if pivot <= rounding:
-                shares = recipe * spreads[kept]
+                shares = combination * spreads[kept]
                 matter = shares > max(10 * rounding, 1e-9 * spreads[column])
                 causes[column] = [kept[i] for i in np.flatnonzero(matter)]
                 if column != target:

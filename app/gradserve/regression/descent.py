@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Solution:
     intercept: float
     slopes: Floats
     iterations: int
@@ -106,7 +106,7 @@ def _shrink(values: Floats, amounts: Floats) -> Floats:
     return values - np.minimum(np.maximum(values, -amounts), amounts)
 
 
-def judge(plan: Plan, last: Step) -> Outcome:
+def judge(plan: Plan, last: Step) -> Solution:
     """Measure the end of a descent against the exact optimum."""
     coordinates, objective = plan.coordinates, plan.coordinates.objective
     intercept, slopes = coordinates.coefficients(last.position)
@@ -121,4 +121,4 @@ def judge(plan: Plan, last: Step) -> Outcome:
     elif last.iteration == plan.max_iterations and not 0 < last.size <= (plan.tolerance or 0):
         reason = "max_iterations"
     distance = coordinates.length(last.position - best)
-    return Outcome(float(intercept), slopes, last.iteration, reason, distance)
+    return Solution(float(intercept), slopes, last.iteration, reason, distance)

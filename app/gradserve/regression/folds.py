@@ -1,6 +1,6 @@
 """Cross-validation from each fold's moments, with no further pass over the rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -10,12 +10,12 @@ from scipy.linalg import lu_factor, lu_solve
 
 from gradserve.regression.design import Floats, Indices
 from gradserve.regression.lasso import solve_lasso
-from gradserve.regression.moments import Basis, Moments, Recipes, recipes
+from gradserve.regression.moments import Basis, Moments, Transform, centring
 from gradserve.regression.objective import Objective, Penalty
 
-# Where the other folds say nothing, as for a level that only one fold has, a pull this slight
-# towards the mean decides: the row is predicted as the average level.
-PULL = 1e-8
+# Where the other folds say nothing, as for a level that only one fold has, a ridge this slight
+# decides: the row is predicted as the average level.
+RIDGE = 1e-8
 PATH_LENGTH = 60
 PATIENCE = 10  # a search ends this many strengths after its best one
 
@@ -53,30 +53,9 @@ class Folds:
         left = self.total.rows - max(fold.rows for fold in self.moments)
         return self.total.rows >= len(self.moments) and left >= max(parameters, 1)
 
-    def error(self, objective: Objective) -> float:
-        """The mean squared error, on each fold, of least squares fitted to the others."""
-        size = len(objective.terms)
-        # A basis is refined when products of the raw terms are too ill-conditioned to solve with.
-        whiten = self.basis.triangle is not None or not objective.intercept
-        scaling = objective.inverse if whiten else 1 / objective.scales
-        columns = recipes(self.basis, objective.terms, objective.means, scaling)
-        total = self.total.gram_of(columns)
-        free = slice(0 if objective.intercept else 1, size + 1)
-        pull = PULL * total
-        pull[0] = 0  # the level is free
-        squares = 0.0
-        for fold in self.moments:
-            rest = total - fold.gram_of(columns)
-            solver = lu_factor((rest + pull)[free, free], check_finite=False)
-            fitted = np.zeros(size + 2)
-            for _ in range(2):  # the second round takes back the pull wherever rows do speak
-                fitted[free] += lu_solve(solver, rest[free, -1] - rest[free] @ fitted)
-            squares += _squared_error(fold.gram(), columns, fitted)
-        return squares / float(total[0, 0])
-
     def baseline_error(self, mean: float) -> float:
         """The same for predicting the other folds' mean. `mean` is y's, over all rows."""
-        columns = recipes(self.basis, np.arange(0), np.array([mean]), np.ones(0))
+        columns = centring(self.basis, np.arange(0), np.array([mean]), np.ones(0))
         total, squares = self.total.gram_of(columns), 0.0
         for fold in self.moments:
             (weight, own), (_, own_squares) = fold.gram_of(columns)
@@ -84,70 +63,79 @@ class Folds:
             squares += own_squares - 2 * guess * own + guess**2 * weight
         return max(float(squares / total[0, 0]), 0)
 
-    def penalised_error(self, objective: Objective) -> float:
-        return self._trials(objective)(objective.penalty).error
+    def error(self, objective: Objective) -> float:
+        """The mean squared error, on each fold, of the objective's optimum for the others."""
+        columns = self._columns(objective)
+        refits = self._refits(columns, objective.intercept)  # made one at a time: each is large
+        return self._error(columns, (refit(objective.penalty) for refit in refits))
 
     def search(self, objective: Objective, l1_ratio: float) -> Iterator[Trial]:
         """Try ever weaker penalties, each fit starting from the last."""
-        pulls = objective.factor[:, -1] @ objective.factor[:, :-1] / objective.scales
+        gradient = objective.factor[:, -1] @ objective.factor[:, :-1] / objective.scales
         # Above this an L1 penalty zeroes every slope. A ridge is measured against curvatures of 1.
-        zeroing = (float(abs(pulls).max(initial=0)) or 1) / l1_ratio if l1_ratio else np.inf
+        zeroing = (float(abs(gradient).max(initial=0)) or 1) / l1_ratio if l1_ratio else np.inf
         flattening = 1e3 / (1 - l1_ratio) if l1_ratio < 1 else np.inf
         strongest, weakest = min(zeroing, flattening), min(1e-4 * zeroing, 1e-8 * flattening)
-        attempt = self._trials(objective)
-        errors = []
-        for strength in np.geomspace(strongest, weakest, PATH_LENGTH):
-            yield (trial := attempt(Penalty(float(strength), l1_ratio)))
+        columns, errors = self._columns(objective, penalised=True), []
+        refits, total = (
+            list(self._refits(columns, objective.intercept)),
+            self.total.gram_of(columns),
+        )
+        whole = _Refit(total, total, objective.intercept)
+        for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
+            penalty = Penalty(strength, l1_ratio)
+            error = self._error(columns, (refit(penalty) for refit in refits))
+            yield (trial := Trial(strength, error, int(np.count_nonzero(whole(penalty)[1:]))))
             errors.append(trial.error)
             if min(errors[-PATIENCE:]) > 1.01 * min(errors):
                 return
 
-    def _trials(self, objective: Objective) -> Callable[[Penalty], Trial]:
-        columns = recipes(self.basis, objective.terms, objective.means, 1 / objective.scales)
+    def _columns(self, objective: Objective, penalised: bool = False) -> Transform:
+        # A basis is refined when products of the raw terms are too ill-conditioned to solve with.
+        whiten = self.basis.triangle is not None or not objective.intercept
+        apart = penalised or objective.penalty.strength or not whiten
+        scaling = 1 / objective.scales if apart else objective.inverse
+        return centring(self.basis, objective.terms, objective.means, scaling)
+
+    def _refits(self, columns: Transform, intercept: bool) -> Iterator["_Refit"]:
         total = self.total.gram_of(columns)
-        whole = _Refit(total, objective.intercept)
-        refits = [
-            _Refit(total - fold.gram_of(columns), objective.intercept) for fold in self.moments
-        ]
-        grams = [fold.gram() for fold in self.moments]
+        return (_Refit(total - fold.gram_of(columns), total, intercept) for fold in self.moments)
 
-        def attempt(penalty: Penalty) -> Trial:
-            squares = sum(
-                _squared_error(gram, columns, refit(penalty))
-                for gram, refit in zip(grams, refits, strict=True)
-            )
-            nonzero = int(np.count_nonzero(whole(penalty)[1:]))
-            return Trial(penalty.strength, squares / float(total[0, 0]), nonzero)
-
-        return attempt
+    def _error(self, columns: Transform, fits: Iterable[Floats]) -> float:
+        """Taken in the pass's own basis, where even a near-perfect fit is resolved."""
+        squares = 0.0
+        for fold, fitted in zip(self.moments, fits, strict=True):
+            residual = columns @ np.append(-fitted, 1)
+            squares += max(float(residual @ fold.gram() @ residual), 0)
+        return squares / float(self.total.gram_of(columns[:, :1])[0, 0])
 
 
 class _Refit:
-    """Penalised fits to some rows, standardised on those rows alone, each warm from the last."""
+    """Fits to some rows, each from the last. A penalty is on slopes standardised on those rows."""
 
-    def __init__(self, gram: Floats, intercept: bool) -> None:
+    def __init__(self, gram: Floats, total: Floats, intercept: bool) -> None:
         second, means = gram[1:, 1:] / gram[0, 0], gram[0, 1:] / gram[0, 0]
         squares = np.diag(second)[:-1]
         variances = squares - means[:-1] ** 2
         constant = variances <= 1e-12 * (1 + squares)
+        self.scales = np.sqrt(np.where(constant, squares.clip(min=0) * (not intercept), variances))
         self.means = means * intercept
-        second = second - np.outer(self.means, self.means)
-        idle = constant if intercept else squares <= 1e-12
-        self.scales = np.sqrt(np.where(idle, np.inf, np.where(constant, squares, variances)))
-        self.hessian = second[:-1, :-1] / np.outer(self.scales, self.scales)
-        self.linear = second[:-1, -1] / self.scales
+        second -= np.outer(self.means, self.means)
+        self.ridge = RIDGE * total[1:-1, 1:-1] / total[0, 0]
+        self.hessian, self.linear = second[:-1, :-1], second[:-1, -1]
         self.slopes = np.zeros_like(self.linear)
 
     def __call__(self, penalty: Penalty) -> Floats:
-        hessian = (
-            self.hessian + penalty.l2 * np.eye(len(self.linear)) if penalty.l2 else self.hessian
-        )
-        self.slopes = solve_lasso(hessian, self.linear, penalty.l1, self.slopes)
-        slopes = self.slopes / self.scales
-        return np.concatenate([[self.means[-1] - self.means[:-1] @ slopes], slopes, [0]])
-
-
-def _squared_error(gram: Floats, columns: Recipes, fitted: Floats) -> float:
-    """Σw(y − ŷ)², taken in the pass's own basis, where even a near-perfect fit is resolved."""
-    residual = columns @ np.append(-fitted[:-1], 1)
-    return max(float(residual @ gram @ residual), 0)
+        """The level, then the slopes."""
+        hessian = self.hessian + self.ridge
+        hessian.flat[:: len(hessian) + 1] += penalty.l2 * self.scales**2
+        solver = None if penalty.l1 else lu_factor(hessian, check_finite=False)
+        # The ridge is about the last slopes, so a second round takes it back wherever rows speak.
+        for _ in range(1 if self.slopes.any() else 2):
+            linear, l1 = self.linear + self.ridge @ self.slopes, penalty.l1 * self.scales
+            self.slopes = (
+                lu_solve(solver, linear)
+                if solver
+                else solve_lasso(hessian, linear, l1, self.slopes)
+            )
+        return np.append(self.means[-1] - self.means[:-1] @ self.slopes, self.slopes)

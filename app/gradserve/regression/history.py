@@ -1,6 +1,7 @@
 """A record of a descent, in memory that does not grow with its length."""
 
 import sys
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -34,9 +35,16 @@ class Thinned(Generic[Entry]):
         return iteration < self.early or iteration % self.stride == 0
 
 
+@dataclass(frozen=True)
+class Trajectory:
+    figures: Floats  # rows of iteration, cost, gradient norm and step size
+    path: Floats  # rows of iteration, intercept and slopes, in original units
+    terms: list[str]
+
+
 class Recorder:
-    def __init__(self, coordinates: Coordinates) -> None:
-        self.coordinates = coordinates
+    def __init__(self, coordinates: Coordinates, terms: list[str]) -> None:
+        self.coordinates, self.terms = coordinates, terms
         width = len(coordinates.goal)
         self.figures = Thinned[tuple[float, ...]](WHOLE + 1)
         self.positions = Thinned[Floats](min(WHOLE + 1, PATH_NUMBERS // width))
@@ -45,15 +53,12 @@ class Recorder:
         self.figures.add(step.iteration, (step.iteration, step.cost, step.gradient_norm, step.size))
         self.positions.add(step.iteration, step.position)
 
-    def history(self) -> Floats:
-        """Rows of iteration, cost, gradient norm and step size."""
-        return _finite(np.array(list(self.figures.kept.values())))
-
-    def path(self) -> Floats:
-        """Rows of iteration, intercept and slopes, in original units."""
+    def trajectory(self) -> Trajectory:
+        figures = np.array(list(self.figures.kept.values()))
         kept = self.positions.kept.copy()  # another thread may be adding to it
         intercepts, slopes = self.coordinates.coefficients(np.array(list(kept.values())))
-        return _finite(np.column_stack([list(kept), intercepts, slopes]))
+        path = np.column_stack([list(kept), intercepts, slopes])
+        return Trajectory(_finite(figures), _finite(path), self.terms)
 
 
 def _finite(values: Floats) -> Floats:

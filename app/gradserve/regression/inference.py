@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from gradserve.regression.design import Design, Floats, Observations, chunks
-from gradserve.regression.moments import Basis, Moments, recipes
+from gradserve.regression.moments import Basis, Moments, centring
 from gradserve.regression.objective import Objective
 
 
@@ -51,7 +51,7 @@ def hc3_weighted(
 
 def hc3_root(filling: Moments, basis: Basis, objective: Objective, weight: float) -> Floats | None:
     """A square root of the whitened covariance, or None if it does not exist."""
-    columns = recipes(basis, objective.terms, objective.means, objective.inverse)[:, :-1]
+    columns = centring(basis, objective.terms, objective.means, objective.inverse)[:, :-1]
     covariance = filling.gram_of(columns) / weight**2
     if not np.isfinite(covariance).all():
         return None

@@ -1,4 +1,4 @@
-"""The exact minimum of wᵀHw/2 − bᵀw + λ‖w‖₁, to certify a descent and to score folds."""
+"""The exact minimum of wᵀHw/2 − bᵀw + λ·|w|, to certify a descent and to score folds."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from gradserve.regression.design import Floats
 ANCHOR = 1e-8
 
 
-def solve_lasso(hessian: Floats, linear: Floats, l1: float, start: Floats) -> Floats:
+def solve_lasso(hessian: Floats, linear: Floats, l1: Floats, start: Floats) -> Floats:
     """An active-set method: with each slope's sign fixed, the problem is a linear system."""
     slack = 1e-12 * float(abs(linear).max(initial=0))
     slopes = _best_with_signs(hessian, linear, l1, start, np.sign(start))
@@ -24,12 +24,12 @@ def solve_lasso(hessian: Floats, linear: Floats, l1: float, start: Floats) -> Fl
 
 
 def _best_with_signs(
-    hessian: Floats, linear: Floats, l1: float, slopes: Floats, signs: Floats
+    hessian: Floats, linear: Floats, l1: Floats, slopes: Floats, signs: Floats
 ) -> Floats:
     """Move towards the optimum for these signs, and fix at zero each slope that would cross."""
 
     def cost(at: Floats) -> float:
-        return float(at @ (hessian @ at / 2 - linear) + l1 * abs(at).sum())
+        return float(at @ (hessian @ at / 2 - linear) + l1 @ abs(at))
 
     while True:
         free = np.flatnonzero(signs)
@@ -39,10 +39,10 @@ def _best_with_signs(
         step[free] = np.linalg.solve(curvature, (linear - hessian @ slopes - l1 * signs)[free])
         goal: Floats = slopes + step
         crossing = goal * signs < 0
-        if not l1 or not crossing.any():
+        if not crossing.any():
             return goal
-        if (stillborn := crossing & (slopes == 0)).any():
-            signs = np.where(stillborn, 0, signs)
+        if (wrong_way := crossing & (slopes == 0)).any():
+            signs = np.where(wrong_way, 0, signs)
             continue
         clipped = np.where(crossing, 0, goal)
         if cost(clipped) < cost(slopes):

@@ -2,7 +2,7 @@
 
 import math
 
-from gradserve.regression.descent import Outcome
+from gradserve.regression.descent import Solution
 from gradserve.regression.objective import Objective
 from gradserve.regression.summary import Summary
 from gradserve.schemas.models import Metrics
@@ -12,9 +12,9 @@ def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def fit_metrics(summary: Summary, objective: Objective, outcome: Outcome) -> Metrics:
+def fit_metrics(summary: Summary, objective: Objective, solution: Solution) -> Metrics:
     rows = summary.rows
-    mse = objective.mean_squared_error(outcome.intercept, outcome.slopes)
+    mse = objective.mean_squared_error(solution.intercept, solution.slopes)
     sse = mse * summary.weight
     # A penalty leaves no whole number of parameters to count.
     count = math.nan if objective.penalty.strength else len(objective.terms) + objective.intercept

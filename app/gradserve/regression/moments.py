@@ -13,7 +13,7 @@ from gradserve.regression.design import Design, Floats, Indices, Observations
 FEW_INDICATORS = 64
 
 # Each column says how to make a new column from those of a basis.
-Recipes = csr_array[np.float64] | Floats
+Transform = csr_array[np.float64] | Floats
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Basis:
         shear = solve_triangular(upper[:s, :s], upper[:s, s:])
         return replace(self, shear=shear, triangle=upper[s:, s:].copy())
 
-    def change(self) -> Recipes:
+    def change(self) -> Transform:
         """M, with its columns in the order 1, terms, y."""
         size = len(self.order) + 2
         if self.shear is None or self.triangle is None:
@@ -96,7 +96,7 @@ class Moments:
             return self.dense
         return np.block([[self.sparse.toarray(), self.mixed], [self.mixed.T, self.dense]])
 
-    def gram_of(self, columns: Recipes) -> Floats:
+    def gram_of(self, columns: Transform) -> Floats:
         return np.asarray(columns.T @ (columns.T @ self.gram()).T)
 
 
@@ -141,7 +141,7 @@ def _products(sparse: csr_array[np.float64] | None, dense: Floats, logs: Floats)
     return Moments(len(logs), float(logs.sum()), among, mixed, dense @ dense.T)
 
 
-def recipes(basis: Basis, terms: Indices, means: Floats, scaling: Floats) -> Recipes:
+def centring(basis: Basis, terms: Indices, means: Floats, scaling: Floats) -> Transform:
     """How to make 1, the centred and scaled terms, and centred y from a basis's columns.
 
     `scaling` is a factor for each term, or a matrix that mixes them.
@@ -154,7 +154,9 @@ def recipes(basis: Basis, terms: Indices, means: Floats, scaling: Floats) -> Rec
     values = np.concatenate([stretch, offsets * stretch[1:]])
     rows, columns = np.concatenate([places, 0 * offsets]), np.concatenate([every, every[1:]])
     shape = (len(basis.order) + 2, len(places))
-    centred: Recipes = basis.change() @ csr_array((values, (rows.astype(np.intp), columns)), shape)
+    centred: Transform = basis.change() @ csr_array(
+        (values, (rows.astype(np.intp), columns)), shape
+    )
     if scaling.ndim == 1:
         return centred
     return np.asarray(centred @ block_diag(np.eye(1), scaling, np.eye(1)))

@@ -75,9 +75,8 @@ class Objective:
         if not self.penalty.l1:
             return solve_triangular(upper, target)
         scaled = upper / self.scales
-        best = solve_lasso(
-            scaled.T @ scaled, scaled.T @ target, self.penalty.l1, near * self.scales
-        )
+        l1 = np.full(len(target), self.penalty.l1)
+        best = solve_lasso(scaled.T @ scaled, scaled.T @ target, l1, near * self.scales)
         return best / self.scales
 
 

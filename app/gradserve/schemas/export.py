@@ -42,10 +42,13 @@ class LevelFactor(Schema):
     level: str | None
 
 
+Factor = PowerFactor | LevelFactor
+
+
 class ExportedTerm(Schema):
     name: str
     coefficient: float
-    factors: list[PowerFactor | LevelFactor]
+    factors: list[Factor]
 
 
 class Export(Schema):

@@ -42,8 +42,10 @@ class PenaltyOptions(Input):
 
 
 class DescentOptions(Input):
-    optimizer: Literal["auto", "batch", "momentum"] = "auto"
-    learning_rate: Annotated[Number, Field(gt=0)] | Literal["auto"] = "auto"
+    optimizer: Literal["auto", "batch", "momentum"] = Field("auto", description="The kind of step.")
+    learning_rate: Annotated[Number, Field(gt=0)] | Literal["auto"] = Field(
+        "auto", description="Used exactly as given."
+    )
     scaling: Literal["auto", "none", "standardize", "whiten"] = "auto"
     seed: Whole = Field(0, ge=0, lt=2**63, description="Fixes the random start and the folds.")
     max_iterations: Whole | None = Field(
@@ -57,21 +59,29 @@ class DescentOptions(Input):
 class TermOptions(Input):
     target: str = Field(description="The column to predict.")
     features: list[str] | None = Field(None, description="By default, every usable column.")
-    exclude: list[str] = []
-    fit_intercept: bool = True
-    missing: Literal["impute", "drop", "error"] = "impute"
+    exclude: list[str] = Field([], description="Columns to leave out.")
+    fit_intercept: bool = Field(True, description="false fits through the origin.")
+    missing: Literal["impute", "drop", "error"] = Field(
+        "impute", description="What to do with blanks."
+    )
     categorical: list[str] = Field([], description="Number columns to treat as categories.")
-    date_parts: dict[str, list[DatePart]] = {}
+    date_parts: dict[str, list[DatePart]] = Field({}, description='Such as {"sold": ["month"]}.')
     weights: str | None = Field(None, description="A column of row weights.")
-    polynomial: dict[str, Annotated[Whole, Field(ge=1, le=20)]] = {}
-    log: list[str] = []
-    interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = []
+    polynomial: dict[str, Annotated[Whole, Field(ge=1, le=20)]] = Field(
+        {}, description="The highest power of each column."
+    )
+    log: list[str] = Field([], description="Columns to take the log of; the target may be one.")
+    interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = Field(
+        [], description='Such as [["a", "b"]].'
+    )
 
 
 class TrainOptions(DescentOptions, TermOptions):
     name: str | None = Field(None, pattern=NAME_PATTERN, description="Numbers the model under it.")
-    init: Literal["random", "zeros"] | Start | WarmStart = "random"
-    penalty: PenaltyOptions | None = None
+    init: Literal["random", "zeros"] | Start | WarmStart = Field(
+        "random", description='Or such as {"model": "rent@2"}.'
+    )
+    penalty: PenaltyOptions | None = Field(None, description="Its `strength` and `l1_ratio`.")
     cv_folds: Whole = Field(5, ge=0, le=20, description="0 turns cross-validation off.")
     standard_errors: Literal["classical", "hc3"] = "classical"
 

@@ -15,13 +15,14 @@ from threadpoolctl import threadpool_limits
 
 from gradserve import limits
 from gradserve.errors import Problem, Unavailable
+from gradserve.fitting import Stopped
 from gradserve.schemas.base import Failure
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.imports import run_import, tidy_import
 from gradserve.service.datasets.stored import sweeping
 from gradserve.service.jobs import leases
-from gradserve.service.jobs.job import Ending, Job, Stopped
-from gradserve.service.training.job import Memory, train
+from gradserve.service.jobs.job import Ending, Job
+from gradserve.service.training.job import Trainer
 from gradserve.store.queue import IMPORT, TRAINING, Kind, Lease
 from gradserve.store.records import Record
 from gradserve.store.signals import WORK
@@ -47,8 +48,7 @@ class Worker:
         """Work until told to stop. True asks for a restart, the one way to end a thread."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        memory: Memory = {}
-        runs: dict[Kind, Run] = {TRAINING: partial(train, memory=memory), IMPORT: run_import}
+        runs: dict[Kind, Run] = {TRAINING: Trainer(), IMPORT: run_import}
         poll = min(1, self.backend.settings.lease_seconds * leases.POLL_SHARE)
         listening = self.backend.database.listen(WORK, self._bell.put)
         # Pieces run in parallel, and a BLAS that also does is many times slower on a busy machine.

@@ -15,6 +15,7 @@ from gradserve.store.tables import datasets, models, parts
 Record = sa.Row[Any]
 
 _ID = re.compile(r"[dm]_[0-9a-f]{20}")
+_BULKY = ("contents", "warm_start")
 _HIDDEN = (UPLOAD.running, "deleted")
 
 
@@ -55,7 +56,7 @@ def page(
     connection: sa.Connection, table: sa.Table, limit: int, cursor: str | None, **equal: str | None
 ) -> tuple[list[Record], str | None]:
     """The newest records from a cursor on, and the cursor after them."""
-    query = sa.select(*(column for column in table.c if column.name != "contents"))
+    query = sa.select(*(column for column in table.c if column.name not in _BULKY))
     query = query.where(table.c.status.not_in(_HIDDEN))
     query = query.filter_by(**{name: value for name, value in equal.items() if value is not None})
     if cursor is not None:

@@ -60,6 +60,7 @@ models = Table(
     metadata,
     *_job_columns(),
     Column("dataset_id", Text, nullable=False),  # no foreign key: a model outlives its dataset
+    Column("warm_start", JSON),  # copied from the model that `init` names
     Column("name", Text),
     Column("version", Integer),
     Column("promoted", Boolean, nullable=False, default=False),  # fit to be its name's live one

@@ -6,20 +6,22 @@ worked out once, for all formats (`tallies`, `readings`, `pieces`).
 """
 
 from gradserve.tables.formats.documents import parse_json
-from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, merge_profiles, profile
+from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, iso, merge_profiles, profile
 from gradserve.tables.reading import Keep, Table, read_file, read_json
 from gradserve.tables.refusals import check_width
 from gradserve.tables.rows.names import unused_name
 from gradserve.tables.scoring import score_file, typed_json
-from gradserve.tables.values.cells import cell_label
+from gradserve.tables.values.cells import TRUTHS, cell_label
 
 __all__ = [
     "MICROSECONDS_A_DAY",
+    "TRUTHS",
     "Keep",
     "Profile",
     "Table",
     "cell_label",
     "check_width",
+    "iso",
     "merge_profiles",
     "parse_json",
     "profile",

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,9 @@ class Profile:
         if self.type == "number":
             return column.model_copy(update={"min": self.low, "max": self.high, "mean": self.mean})
         if self.type == "date":
-            return column.model_copy(update={"min": _iso(self.low), "max": _iso(self.high)})
+            return column.model_copy(
+                update={"min": _shortest_iso(self.low), "max": _shortest_iso(self.high)}
+            )
         shown = None
         if self.levels is not None:
             commonest = heapq.nsmallest(
@@ -153,8 +155,11 @@ def _clamp(mean: float, low: float, high: float) -> float:
     return min(max(mean, low), high)
 
 
-def _iso(days: float | None) -> str | None:
-    if days is None:
-        return None
-    moment = np.datetime64(round(days * MICROSECONDS_A_DAY / 1000), "ms")
-    return str(moment).removesuffix(".000").removesuffix("T00:00:00")
+def iso(days: float, unit: Literal["D", "s", "ms"] = "ms") -> str:
+    """Days since 1970 as a day, or as a moment to the nearest second or millisecond."""
+    count = days // 1 if unit == "D" else round(days * 86_400 * (1000 if unit == "ms" else 1))
+    return str(np.datetime64(int(count), unit))
+
+
+def _shortest_iso(days: float | None) -> str | None:
+    return None if days is None else iso(days).removesuffix(".000").removesuffix("T00:00:00")

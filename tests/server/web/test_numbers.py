@@ -5,10 +5,12 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import ElasticNet
 
+from gradserve.model.packing import unpack
+from gradserve.model.plots import quality
+from gradserve.model.plots import surface as cost_surface
 from gradserve.service.backend import Backend
 from gradserve.service.registry.cache import ModelCache
-from gradserve.service.serving.plots import effects_of, line_of, sample_of
-from gradserve.service.serving.surface import surface_of
+from gradserve.service.registry.models import get_part
 from gradserve.settings import Settings
 from tests.harness.tables import B, columns, problem, with_ones
 
@@ -18,6 +20,19 @@ def cache(api):
     backend = Backend.open(Settings(data_dir=api.data_dir, database_url=None))
     yield ModelCache(backend)
     backend.database.engine.dispose()
+
+
+def surface_of(cache, model_id, x, y):
+    path = unpack(get_part(cache.backend, model_id, "path"))["rows"][:, 1:]
+    return cost_surface.surface_of(*cache.whole(cache.find(model_id)), path, x, y)
+
+
+def line_of(cache, model_id, level):
+    return quality.line_of(quality.points_of(*cache.whole(cache.find(model_id))), level)
+
+
+def effects_of(cache, model_id, level):
+    return quality.effects_of(*cache.whole(cache.find(model_id)), level)
 
 
 def test_contours_of_a_simple_regression_have_the_cost_of_the_rows(api, cache):
@@ -65,7 +80,7 @@ def test_contours_of_a_penalised_model_include_the_penalty(api, cache, ratio):
 def test_the_line_and_its_interval_are_in_original_units(api, cache, kinds):
     options = kinds["logs and powers"]
     x, y = np.array(options["data"]["x"]), np.array(options["data"]["y"])
-    line = line_of(cache, sample_of(cache, api.train(**options)["id"]), 0.9)
+    line = line_of(cache, api.train(**options)["id"], 0.9)
     peer = sm.OLS(np.log(y), np.vander(np.log(x), 3)).fit()
     frame = np.exp(peer.get_prediction(np.vander(np.log(line.grid), 3)).summary_frame(0.1))
     assert line.sampled == pytest.approx(x)
@@ -76,7 +91,7 @@ def test_the_line_and_its_interval_are_in_original_units(api, cache, kinds):
 
 def test_rows_are_never_placed_by_a_column_that_was_left_out(api, cache):
     model = api.train({"same": [7] * 5, **B})
-    line = line_of(cache, sample_of(cache, model["id"]), 0.95)
+    line = line_of(cache, model["id"], 0.95)
     assert line.sampled.tolist() == B["x"]
 
 

@@ -132,5 +132,5 @@ def test_plots_that_are_asked_for_at_once_are_those_asked_for_in_turn(api):
 
 
 def test_a_server_that_draws_nothing_never_imports_matplotlib():
-    script = "import sys, app.server.application; sys.exit('matplotlib' in sys.modules)"
+    script = "import sys, gradserve.server.application; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

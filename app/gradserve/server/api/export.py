@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from gradserve.features.terms.dialects import DIALECTS, SqlDialectName
+from gradserve.model.export.document import export_of
+from gradserve.model.export.sql import sql_of
 from gradserve.schemas.export import Export
 from gradserve.server.api import examples
 from gradserve.server.api.context import App, Reference
 from gradserve.server.api.documentation import answers
 from gradserve.server.api.fields import refuse_rest
-from gradserve.service.serving.dialects import DIALECTS, SqlDialectName
-from gradserve.service.serving.export import export_of
-from gradserve.service.serving.sql import sql_of
 
 router = APIRouter(tags=["Models"])
 
@@ -49,7 +49,7 @@ def export_model(
 ) -> Export | Response:
     """Either is enough to predict from. `sql` is one expression over the raw columns."""
     refuse_rest(request.query_params.keys() - {"format", "dialect"})
-    fitted = app.cache.find(reference)
+    model, fitted = app.cache.find(reference)
     if format == "sql":
         return PlainTextResponse(sql_of(fitted, DIALECTS[dialect]))
-    return export_of(fitted)
+    return export_of(model, fitted)

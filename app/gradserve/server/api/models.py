@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.sse import format_sse_event
 
 from gradserve.errors import Problem
+from gradserve.model.coefficients import as_text, summary_of
 from gradserve.schemas.base import Page
 from gradserve.schemas.models import History, Model, ModelSummary, Name, Pin, Status
 from gradserve.schemas.training import NAME_PATTERN
@@ -19,7 +20,6 @@ from gradserve.server.api.bodies import ANY_OBJECT, received
 from gradserve.server.api.context import App, Context, Cursor, Limit, Reference, Wait
 from gradserve.server.api.documentation import answers, takes_json
 from gradserve.service.registry import models, names
-from gradserve.service.serving.inference import as_text, summary_of
 
 router = APIRouter(tags=["Models"])
 
@@ -132,8 +132,7 @@ def get_summary(
     level: Annotated[float, Query(gt=0, lt=1, description="Of the confidence limits.")] = 0.95,
 ) -> ModelSummary | Response:
     """`Accept: text/plain` gives a table."""
-    fitted = app.cache.find(reference)
-    summary = summary_of(fitted, app.cache.analysis(fitted), level)
+    summary = summary_of(*app.cache.whole(app.cache.find(reference)), level)
     if request.headers.get("accept", "").startswith("text/plain"):
         return PlainTextResponse(as_text(summary))
     return summary

@@ -27,7 +27,7 @@ from gradserve.service.backend import disk_errors
 from gradserve.service.datasets.json_rows import array_names
 from gradserve.service.serving.evaluation import evaluate
 from gradserve.service.serving.files import write_scored
-from gradserve.service.serving.prediction import Predictor, predict_record, predict_rows
+from gradserve.service.serving.requests import predict_record, predict_rows, predictor_for
 
 router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
 
@@ -58,10 +58,11 @@ def to_json(answer: dict[str, Any]) -> bytes:
 )
 def predict_one(reference: Reference, request: Request, app: App) -> Response:
     record = parse_query(request.scope["query_string"])
-    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, record))
-    request.scope["about"]["model_id"] = predictor.fitted.model.id
-    refuse_rest(n for n in record if n.startswith("_") and n not in predictor.fitted.encoding.types)
-    return Response(to_json(predict_record(predictor, record)), media_type="application/json")
+    model, predictor = predictor_for(app.cache, reference, take_options(PredictOptions, record))
+    request.scope["about"]["model_id"] = model.id
+    refuse_rest(n for n in record if n.startswith("_") and n not in predictor.model.encoding.types)
+    answer = predict_record(predictor, record) | {"model_id": model.id}
+    return Response(to_json(answer), media_type="application/json")
 
 
 @router.post(
@@ -74,18 +75,20 @@ def predict_one(reference: Reference, request: Request, app: App) -> Response:
 async def predict_many(reference: Reference, request: Request, app: App) -> Response:
     """JSON gets JSON. A file gets CSV, with the notes as JSON in the header `Gradserve-Notes`."""
     # A wrong name is refused before the upload.
-    fitted = app.cache.at_hand(reference) or await to_thread.run_sync(app.cache.find, reference)
-    request.scope["about"]["model_id"] = fitted.model.id
+    ready = app.cache.at_hand(reference) or await to_thread.run_sync(app.cache.find, reference)
+    request.scope["about"]["model_id"] = ready.model.id
     async with received(request, app) as body:
         return await app.read(partial(_predict_many, app, reference, body), body.size)
 
 
 def _predict_many(app: Context, reference: str, body: Body) -> Response:
-    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, body.fields))
+    model, predictor = predictor_for(
+        app.cache, reference, take_options(PredictOptions, body.fields)
+    )
     if body.is_json or body.file is None:
         refuse_rest(body.fields)
         answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source())
-        return Response(to_json(answer), media_type="application/json")
+        return Response(to_json(answer | {"model_id": model.id}), media_type="application/json")
     options = take_options(ReadOptions, body.fields)
     refuse_rest(body.fields)
     with disk_errors(), ExitStack() as stack:
@@ -94,7 +97,7 @@ def _predict_many(app: Context, reference: str, body: Body) -> Response:
         notes = write_scored(predictor, body.file, options, output, limit)
         headers = {
             "Content-Length": str(output.seek(0, 2)),
-            "Gradserve-Model": predictor.fitted.model.id,
+            "Gradserve-Model": model.id,
             "Gradserve-Notes": _header_of(notes),
         }
         stack.pop_all()
@@ -136,9 +139,11 @@ async def evaluate_model(
 
 
 def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
-    predictor = Predictor.of(app.cache, reference, take_options(PredictOptions, body.fields))
-    source, encoding = body.request(RowsRequest), predictor.fitted.encoding
+    model, predictor = predictor_for(
+        app.cache, reference, take_options(PredictOptions, body.fields)
+    )
+    source, encoding = body.request(RowsRequest), predictor.model.encoding
     names = array_names(encoding, len(source.X[0])) if source.X else None
     rows = rows_of(body, source, names)
     refuse_rest(body.fields)
-    return evaluate(app.backend, predictor, rows)
+    return evaluate(app.backend, model.id, predictor, rows)

@@ -5,10 +5,11 @@ import re
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gradserve.errors import Problem
+from gradserve.model.prediction import Predictor
 from gradserve.server.api.fields import parse_query
 from gradserve.server.api.predictions import to_json
 from gradserve.service.registry.cache import ModelCache
-from gradserve.service.serving.prediction import Predictor, predict_record
+from gradserve.service.serving.requests import predict_record
 
 ROUTE = "/models/{id}/predict"
 _PATH = re.compile(r"/models/([^/]+)/predict")
@@ -22,13 +23,14 @@ def with_shortcut(app: ASGIApp, cache: ModelCache) -> ASGIApp:
         if scope.get("method") != "GET" or not (path := _PATH.fullmatch(scope["path"])):
             return None
         query = scope["query_string"]
-        if _OPTION.search(b"&" + query) or not (fitted := cache.at_hand(path[1])):
+        if _OPTION.search(b"&" + query) or not (ready := cache.at_hand(path[1])):
             return None
-        scope["route_path"], scope["about"]["model_id"] = ROUTE, fitted.model.id
+        scope["route_path"], scope["about"]["model_id"] = ROUTE, ready.model.id
         try:
-            return to_json(predict_record(Predictor(fitted), parse_query(query)))
+            answer = predict_record(Predictor(ready.fitted), parse_query(query))
         except Problem:
             return None
+        return to_json(answer | {"model_id": ready.model.id})
 
     async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
         if (body := answer(scope)) is None:

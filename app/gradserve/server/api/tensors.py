@@ -14,7 +14,7 @@ from gradserve.errors import Invalid, TooLarge, Unsupported, quoted
 from gradserve.schemas.v2 import InferenceRequest, InputTensor
 from gradserve.server.api.bodies import Body
 from gradserve.server.api.fields import once_each, validated
-from gradserve.service.serving.tensors import Tensor
+from gradserve.service.serving.requests import Tensor
 from gradserve.tables import parse_json
 
 JSON_LENGTH = "Inference-Header-Content-Length"

@@ -7,6 +7,8 @@ import orjson
 from fastapi import APIRouter, Path, Request, Response
 
 from gradserve.errors import Invalid, quoted
+from gradserve.model.findings import refuses
+from gradserve.model.prediction import Scores
 from gradserve.regression.design import Floats
 from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.v2 import (
@@ -27,9 +29,7 @@ from gradserve.server.api.fields import once_each, validated
 from gradserve.server.api.predictions import to_json
 from gradserve.server.api.tensors import JSON_LENGTH, read_request
 from gradserve.service.registry.models import list_models
-from gradserve.service.serving.findings import refuses
-from gradserve.service.serving.prediction import Predictor, Scores
-from gradserve.service.serving.tensors import score_tensors
+from gradserve.service.serving.requests import predictor_for, score_tensors
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 
@@ -92,12 +92,12 @@ def v2_ready(app: App) -> Ready:
 
 @router.get("/models/{id}", summary="Describe a model's tensors", responses=_METADATA)
 def v2_model(reference: Reference, app: App) -> ModelMetadata:
-    fitted = app.cache.find(reference)
-    name = fitted.model.name
+    model, fitted = app.cache.find(reference)
+    name = model.name
     ready = list_models(app.backend, VERSIONS, None, name, "ready").items if name else []
     return ModelMetadata(
-        name=name or fitted.model.id,
-        versions=[str(model.version) for model in reversed(ready)],
+        name=name or model.id,
+        versions=[str(each.version) for each in reversed(ready)],
         inputs=[
             TensorMetadata(
                 name=feature, datatype="FP64" if kind == "number" else "BYTES", shape=[-1]
@@ -144,8 +144,7 @@ async def v2_version_infer(
 
 def _infer(app: Context, reference: str, request: Request, body: Body) -> Response:
     asked, tensors = read_request(body, request.headers)
-    predictor = Predictor.of(app.cache, reference, _options(asked, body.fields))
-    model = predictor.fitted.model
+    model, predictor = predictor_for(app.cache, reference, _options(asked, body.fields))
     request.scope["about"]["model_id"] = model.id
     scores = score_tensors(predictor, tensors)
     one_row = len(scores.predictions) == 1

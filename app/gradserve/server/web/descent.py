@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
+from gradserve.model.coefficients import INTERCEPT
+from gradserve.model.plots.surface import Surface
 from gradserve.regression.design import Floats
 from gradserve.server.web.canvas import (
     BLUE,
@@ -20,9 +22,7 @@ from gradserve.server.web.canvas import (
     label,
     legend,
 )
-from gradserve.service.serving.inference import INTERCEPT
-from gradserve.service.serving.plots import Run
-from gradserve.service.serving.surface import Surface
+from gradserve.service.registry.runs import Run
 
 MARKED_STEPS = 70
 _TAG = {"boxstyle": "round,pad=0.15", "color": PAPER, "alpha": 0.8, "lw": 0}

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from gradserve.errors import Invalid
+from gradserve.model.inputs import Features, features_of
 from gradserve.schemas.base import Input
-from gradserve.service.serving.inputs import Features, features_of
 
 router = APIRouter(prefix="/models/{id}")
 
@@ -120,4 +120,4 @@ _FEATURES = {"features": [{"name": "area", "type": "number", "typical": 75, "min
 )
 def get_features(reference: Reference, request: Request) -> Features:
     """Each feature's type, and its range or levels in training."""
-    return features_of(request.app.state.cache.find(reference).encoding)
+    return features_of(request.app.state.cache.find(reference).fitted.encoding)

@@ -2,6 +2,9 @@
 
 from functools import partial
 
+from gradserve.model.packing import unpack
+from gradserve.model.plots.quality import effects_of, line_of, points_of
+from gradserve.model.plots.surface import surface_of
 from gradserve.server.web.canvas import svg
 from gradserve.server.web.descent import draw_costs, draw_surface
 from gradserve.server.web.quality import (
@@ -11,8 +14,8 @@ from gradserve.server.web.quality import (
     draw_residuals,
 )
 from gradserve.service.registry.cache import ModelCache
-from gradserve.service.serving.plots import effects_of, line_of, runs_of, sample_of
-from gradserve.service.serving.surface import surface_of
+from gradserve.service.registry.models import get_part
+from gradserve.service.registry.runs import runs_of
 
 ROW = 19  # pixels for a line of a legend, or a term
 
@@ -24,13 +27,15 @@ def cost(cache: ModelCache, references: list[str], width: int) -> str:
 
 
 def surface(cache: ModelCache, reference: str, x: str | None, y: str | None, width: int) -> str:
-    draw = partial(draw_surface, surface=surface_of(cache, reference, x, y))
+    model, fitted = cache.whole(cache.find(reference))
+    path = unpack(get_part(cache.backend, model.id, "path"))["rows"][:, 1:]
+    draw = partial(draw_surface, surface=surface_of(model, fitted, path, x, y))
     return svg("The cost's surface and the path of descent", width, _height(width), draw)
 
 
 def fit(cache: ModelCache, reference: str, level: float, width: int) -> str:
-    sample = sample_of(cache, reference)
-    if line := line_of(cache, sample, level):
+    sample = points_of(*cache.whole(cache.find(reference)))
+    if line := line_of(sample, level):
         draw = partial(draw_line, sample=sample, line=line, level=level)
         return svg("The fitted line", width, _height(width), draw)
     draw = partial(draw_against_actual, sample=sample)
@@ -38,12 +43,12 @@ def fit(cache: ModelCache, reference: str, level: float, width: int) -> str:
 
 
 def residuals(cache: ModelCache, reference: str, width: int) -> str:
-    draw = partial(draw_residuals, sample=sample_of(cache, reference))
+    draw = partial(draw_residuals, sample=points_of(*cache.whole(cache.find(reference))))
     return svg("Residuals", width, _height(width), draw)
 
 
 def coefficients(cache: ModelCache, reference: str, level: float, width: int) -> str:
-    effects = effects_of(cache, reference, level)
+    effects = effects_of(*cache.whole(cache.find(reference)), level)
     draw = partial(draw_effects, effects=effects, level=level, letters=width // 20)
     height = max(120 + ROW * len(effects.terms), min(100 + 40 * len(effects.terms), _height(width)))
     return svg("Standardised coefficients", width, height, draw)

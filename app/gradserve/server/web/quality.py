@@ -6,29 +6,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gradserve.model.plots.quality import Effects, Line, Points
 from gradserve.regression.design import Floats
 from gradserve.server.web.canvas import BLUE, MUTED, ORANGE, brief, label, legend
-from gradserve.service.serving.plots import Effects, Line, Sample
 
 _DRAWABLE_DAYS = (-700_000, 2_900_000)  # matplotlib's calendar runs from the year 1 to 9999
 
 
-def draw_line(figure: Figure, sample: Sample, line: Line, level: float) -> None:
+def draw_line(figure: Figure, sample: Points, line: Line, level: float) -> None:
     axes = figure.subplots()
     _draw_rows(axes, sample, line.sampled, sample.in_original_units()[0])
     axes.plot(line.grid, line.predictions, color=ORANGE, lw=1.8, label="fit")
     if line.bounds:
         name = f"{100 * level:g}% prediction interval"
         axes.fill_between(line.grid, *line.bounds, color=ORANGE, alpha=0.14, lw=0, label=name)
-    axes.set(xlabel=label(line.column), ylabel=label(sample.fitted.model.target))
+    axes.set(xlabel=label(line.column), ylabel=label(sample.model.target))
     low, high = axes.get_xlim()
     if line.is_date and _DRAWABLE_DAYS[0] < low < high < _DRAWABLE_DAYS[1]:
         axes.xaxis_date()
     legend(figure, 2)
 
 
-def draw_against_actual(figure: Figure, sample: Sample) -> None:
-    axes, target = figure.subplots(), label(sample.fitted.model.target, 20)
+def draw_against_actual(figure: Figure, sample: Points) -> None:
+    axes, target = figure.subplots(), label(sample.model.target, 20)
     actual, predicted = sample.in_original_units()
     _draw_rows(axes, sample, actual, predicted)
     ends = [actual.min(), actual.max()]
@@ -37,7 +37,7 @@ def draw_against_actual(figure: Figure, sample: Sample) -> None:
     legend(figure, 1)
 
 
-def draw_residuals(figure: Figure, sample: Sample) -> None:
+def draw_residuals(figure: Figure, sample: Points) -> None:
     """The histogram lies on its side, so that both halves share the residuals' axis."""
     scatter, histogram = figure.subplots(1, 2, sharey=True, width_ratios=(3, 1))
     residuals, sigma = sample.residuals, sample.sigma
@@ -57,10 +57,10 @@ def draw_residuals(figure: Figure, sample: Sample) -> None:
     histogram.set(xlabel="rows", xlim=(0, 1.3 * counts.max()))
 
 
-def _draw_rows(axes: Axes, sample: Sample, x: Floats, y: Floats) -> None:
+def _draw_rows(axes: Axes, sample: Points, x: Floats, y: Floats) -> None:
     size, alpha = (3, 0.35) if len(x) > 300 else (4.5, 0.7)
     axes.plot(x, y, "o", color=BLUE, ms=size, alpha=alpha, mew=0, gid="rows")
-    if (metrics := sample.fitted.model.metrics) and metrics.rows > len(x):
+    if (metrics := sample.model.metrics) and metrics.rows > len(x):
         axes.set_title(f"{len(x):,} of {metrics.rows:,} rows")
 
 

@@ -25,7 +25,7 @@ from gradserve.service.datasets.joining import Tables, Types, named
 from gradserve.service.datasets.stored import contents_of, dataset_of
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import Ending, Job, check_room
-from gradserve.service.jobs.passes import run_pass
+from gradserve.service.jobs.passes import runner
 from gradserve.store import queue, records
 from gradserve.store.pieces import write_piece
 from gradserve.store.records import Record
@@ -68,7 +68,8 @@ def run_import(backend: Backend, record: Record, job: Job) -> Ending:
         backend.storage.put(_marker(folder), b"")
         how = options.model_copy(update={"types": options.types | types})
         work = partial(_import_file, listing.source, backend.storage, folder, how)
-        return run_pass(backend.settings, work, keys, or_, report)
+        imported: dict[str, _Imported] = runner(backend.settings)(work, keys, or_, report)
+        return imported
 
     if not (first := read(listing.tables, {}, 0, 0.9)):
         raise Invalid("no_rows", f"No file under {quoted(record.options['path'])} has data rows.")

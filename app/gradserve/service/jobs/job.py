@@ -9,47 +9,30 @@ from typing import Any
 import sqlalchemy as sa
 
 from gradserve.errors import Busy
+from gradserve.fitting import Progress
+from gradserve.model.packing import trajectory_parts
 from gradserve.schemas.base import Failure
 from gradserve.service.backend import Backend
-from gradserve.service.jobs.passes import Report
 from gradserve.store import queue
 
 JOB_SECONDS = queue.SECONDS_BUCKETS
 
 
-class Stopped(Exception):
-    """The job is no longer this worker's to run."""
-
-
 @dataclass
-class Job:
+class Job(Progress):
     """Shared by the thread that does a job and the one that keeps its lease."""
 
     lease: queue.Lease
-    progress: float = 0
-    stopped: bool = False
-    parts_so_far: Callable[[], dict[str, bytes]] | None = None
     began: float = field(default_factory=time.monotonic)
     next_showing: float = 0
 
     def parts_to_show(self) -> dict[str, bytes]:
         """The history so far, ever less often: it can be megabytes, and a job can last hours."""
-        so_far, now = self.parts_so_far, time.monotonic()
+        so_far, now = self.history, time.monotonic()
         if so_far is None or now < self.next_showing:
             return {}
         self.next_showing = now + min((now - self.began) / 20, 5)
-        return so_far()
-
-    def stage(self, start: float, end: float) -> Report:
-        """A way to report on the stretch of the job from `start` to `end`."""
-
-        def report(share: float) -> None:
-            if self.stopped:
-                raise Stopped
-            self.progress = max(self.progress, start + share * (end - start))
-
-        report(0)
-        return report
+        return trajectory_parts(so_far())
 
 
 @dataclass(frozen=True)
@@ -59,6 +42,8 @@ class Ending:
     error: Failure | None = None
     values: dict[str, Any] = field(default_factory=dict)
     parts: dict[str, bytes] = field(default_factory=dict)
+    # Decides, in the transaction that stores it, whatever depends on other jobs.
+    settle: Callable[[sa.Connection], "Ending"] | None = None
 
 
 def check_room(backend: Backend, connection: sa.Connection, kind: queue.Kind) -> None:

@@ -2,7 +2,6 @@
 
 from gradserve.service.backend import Backend
 from gradserve.service.jobs.job import Ending, Job
-from gradserve.service.registry.names import with_standing
 from gradserve.store import queue, records
 from gradserve.store.records import Record
 from gradserve.store.signals import CHANGE, WORK
@@ -20,7 +19,7 @@ def renew(backend: Backend, job: Job) -> bool:
     """Keep the lease and show the progress. False if the job is no longer this worker's."""
     seconds, parts = backend.settings.lease_seconds * HELD_SHARE, job.parts_to_show()
     with backend.database.write() as connection:
-        held = queue.renew(connection, job.lease, seconds, job.progress)
+        held = queue.renew(connection, job.lease, seconds, job.share)
         if held and parts:
             records.put_parts(connection, job.lease.id, parts)
     return held
@@ -34,8 +33,7 @@ def hand_back(backend: Backend, job: Job) -> None:
 def publish(backend: Backend, record: Record, job: Job, ending: Ending, seconds: float) -> bool:
     """Store a job's whole result in one transaction."""
     with backend.database.write((CHANGE, record.id)) as connection:
-        if job.lease.kind is queue.TRAINING and record.name and not ending.error:
-            ending = with_standing(connection, record, ending)
+        ending = ending.settle(connection) if ending.settle else ending
         held = queue.finish(connection, job.lease, seconds, ending.error, **ending.values)
         if held and ending.parts:
             records.put_parts(connection, record.id, ending.parts)

@@ -2,15 +2,14 @@
 
 import re
 
-import orjson
 import sqlalchemy as sa
 
 from gradserve.errors import Conflict, Invalid, NotFound, quoted
+from gradserve.model.packing import unpack
 from gradserve.schemas.base import Page
 from gradserve.schemas.models import History, Model, Status
 from gradserve.schemas.training import NAME_PATTERN
 from gradserve.service.backend import Backend
-from gradserve.service.registry.parts import unpack
 from gradserve.store import queue, records, versions
 from gradserve.store.records import Record
 from gradserve.store.signals import CHANGE
@@ -104,7 +103,7 @@ def get_history(backend: Backend, reference: str, with_path: bool = False) -> Hi
     if path is not None:
         arrays = unpack(path)
         at, intercept, *slopes = arrays["rows"].T.tolist()
-        coefficients = dict(zip(orjson.loads(arrays["terms"].tobytes()), slopes, strict=True))
+        coefficients = dict(zip(arrays["terms"], slopes, strict=True))
         history |= {"path_iteration": at, "intercept": intercept, "coefficients": coefficients}
     return History.model_validate({**history, "step_size": step_size})
 
@@ -119,7 +118,5 @@ def get_part(backend: Backend, model_id: str, name: str) -> bytes:
 
 
 def model_of(record: Record) -> Model:
-    options = {name: value for name, value in record.options.items() if name != "start"}
-    return Model.model_validate(
-        {**record._mapping, **record.result, "target": options["target"], "options": options}
-    )
+    target = record.options["target"]
+    return Model.model_validate({**record._mapping, **record.result, "target": target})

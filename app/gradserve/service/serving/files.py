@@ -5,11 +5,11 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from gradserve.model.findings import Findings
+from gradserve.model.prediction import Predictor, Scores
 from gradserve.regression.design import Floats
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
-from gradserve.service.serving.findings import Findings
-from gradserve.service.serving.prediction import Predictor, Scores
 from gradserve.tables import score_file, unused_name
 
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -38,7 +38,7 @@ def write_scored(
         answers = [pl.Series(v).set(pl.Series(~np.isfinite(v)), None) for v in added.values()]
         _write([*cells.get_columns(), *answers], output)
 
-    notes = score_file(file, options, predictor.fitted.encoding.types, each, max_bytes=max_bytes)
+    notes = score_file(file, options, predictor.model.encoding.types, each, max_bytes=max_bytes)
     return [*predictor.notes(findings), *notes]
 
 

@@ -7,10 +7,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from gradserve.errors import Invalid, quoted
-from gradserve.features.selection import select
-from gradserve.features.survey import encode, survey_of_dataset
+from gradserve.fitting import check
 from gradserve.schemas.models import Model, Result
-from gradserve.schemas.training import Start, TrainOptions, WarmStart
+from gradserve.schemas.training import TrainOptions, WarmStart
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.contents import Contents
 from gradserve.service.datasets.stored import find_dataset, get_contents
@@ -18,7 +17,6 @@ from gradserve.service.datasets.uploads import Upload, receive
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import check_room
 from gradserve.service.registry.models import model_of, ready_model
-from gradserve.service.training.assessment import too_few_to_search
 from gradserve.store import queue, records, versions
 from gradserve.store.records import Record
 from gradserve.store.signals import WORK
@@ -35,15 +33,15 @@ def submit(
 def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: Retry) -> Record:
     if options.name and records.is_id(options.name):
         raise Invalid("bad_name", f"The name {quoted(options.name)} would be taken for an id.")
-    stored = options.model_dump()
+    warm_start = None
     if isinstance(options.init, WarmStart):  # copied now, in case that model is deleted
         earlier = ready_model(backend, options.init.model)
-        stored["start"] = {"intercept": earlier.intercept, "coefficients": earlier.coefficients}
+        warm_start = {"intercept": earlier.intercept, "coefficients": earlier.coefficients}
 
     def insert(
         dataset_id: str, contents: Contents, secure: Callable[[sa.Connection], object]
     ) -> Record:
-        result = _foresee(contents, options)
+        result = Result(features=check(contents.profiles, options))
         with backend.database.write((WORK, "training")) as connection:
             check_room(backend, connection, queue.TRAINING)
             secure(connection)
@@ -54,7 +52,8 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
                 dataset_id=dataset_id,
                 name=options.name,
                 version=options.name and versions.next_version(connection, options.name),
-                options=stored,
+                options=options.model_dump(),
+                warm_start=warm_start,
                 result=result.model_dump(),
                 **asdict(retry),
             )
@@ -64,22 +63,3 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
             return insert(received.id, received.contents, received.accept)
     contents = get_contents(backend, rows)
     return insert(rows, contents, partial(find_dataset, dataset_id=rows, lock=True))
-
-
-def _foresee(contents: Contents, options: TrainOptions) -> Result:
-    selection = select(contents.profiles, options)
-    survey = survey_of_dataset(selection, contents.profiles)
-    encoding, _ = encode(selection, survey, options.penalised)
-    if isinstance(options.init, Start) and not (options.categorical or options.date_parts):
-        check_start(options.init, encoding.terms)
-    if options.penalty and options.penalty.strength == "auto" and contents.rows < options.cv_folds:
-        raise too_few_to_search()
-    return Result(features=list(encoding.types))
-
-
-def check_start(start: Start, terms: list[str]) -> None:
-    if unknown := sorted(start.coefficients.keys() - set(terms)):
-        detail = f"init names {quoted(*unknown)}, but the terms are {quoted(*terms)}."
-        raise Invalid("unknown_term", detail)
-    if max(abs(value or 0) for value in (start.intercept, *start.coefficients.values())) > 1e140:
-        raise Invalid("bad_start", "The coefficients in init must be smaller than 1e140.")

@@ -74,7 +74,7 @@ def feature_values(data: object, features: list[str]) -> tuple[int, Mapping[str,
     except KeyError:
         records = [_with_clean_keys(record) for record in data]
         for number, record in enumerate(records, start=1):
-            check_features(features, record, f"TextRecord {number}" if data[1:] else "The input")
+            check_features(features, record, f"Record {number}" if data[1:] else "The input")
         return feature_values(records, features)
 
 

@@ -16,6 +16,7 @@ BLANK_WORDS = (
     *("missing", "unknown", "(blank)", "?", ".", "..", "-", "--", "---", "–", "—"),
     *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
+TRUTHS = ("true", "false")  # levels that match in any letter case
 DATETIME = pl.Datetime("us")
 _UNTIDY = r"^$|^\s|\s$|[^\x01-\x7f]|^(?i:true|false)$"
 _NONE = type(None)
@@ -102,7 +103,7 @@ def labels(cells: pl.Series, missing_values: Sequence[str]) -> pl.Series:
         return text
     level = stripped(distinct, missing_values).str.normalize("NFC")
     lower = level.str.to_lowercase()
-    level = lower.zip_with((lower == "true") | (lower == "false"), level)
+    level = lower.zip_with(lower.is_in(TRUTHS).fill_null(False), level)
     return text if level.equals(distinct) else text.replace_strict(distinct, level)
 
 

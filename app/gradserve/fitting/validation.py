@@ -1,28 +1,19 @@
-"""The parts of a training job that judge a fit: folds, the penalty's strength, robust errors."""
+"""The error on rows that a fit has not seen, and the penalty that it favours."""
 
 import math
 from dataclasses import replace
-from functools import partial
-from operator import add
 
 from gradserve.errors import Invalid
-from gradserve.regression.design import Floats
+from gradserve.fitting.progress import Progress
 from gradserve.regression.folds import PATH_LENGTH, Folds
-from gradserve.regression.inference import Whitener, hc3_root, hc3_weighted
 from gradserve.regression.metrics import finite
-from gradserve.regression.moments import Basis, Moments, moments
 from gradserve.regression.objective import Objective, Penalty
 from gradserve.schemas.models import FittedPenalty, Metrics, PathPoint
 from gradserve.schemas.training import TrainOptions
-from gradserve.service.backend import Backend
-from gradserve.service.jobs.job import Job
-from gradserve.service.jobs.passes import run_pass
-from gradserve.service.training.summaries import Reader, Summarised
-from gradserve.store.pieces import Piece
 
 
 def penalise(
-    objective: Objective, folds: Folds, options: TrainOptions, job: Job
+    objective: Objective, folds: Folds, options: TrainOptions, progress: Progress
 ) -> tuple[Objective, FittedPenalty | None]:
     if options.penalty is None or not options.penalised:
         return objective, None
@@ -30,7 +21,7 @@ def penalise(
     if strength == "auto":
         if not folds.suffice(parameters=1):
             raise too_few_to_search()
-        report, path = job.stage(0.6, 0.7), []
+        report, path = progress.stage(0.6, 0.7), []
         for trial in folds.search(objective, ratio):
             error = math.sqrt(trial.error)
             path.append(PathPoint(strength=trial.strength, cv_rmse=error, nonzero=trial.nonzero))
@@ -53,7 +44,7 @@ def cross_validated(
     if penalty and penalty.path:
         error = min(point.cv_rmse for point in penalty.path) ** 2
     else:
-        error = folds.penalised_error(objective) if penalty else folds.error(objective)
+        error = folds.error(objective)
     variance = objective.spreads[-1] ** 2
     scores = {
         "cv_rmse": finite(math.sqrt(error)),
@@ -61,32 +52,3 @@ def cross_validated(
         "baseline_rmse": finite(math.sqrt(folds.baseline_error(mean))),
     }
     return metrics.model_copy(update=scores)
-
-
-def hc3(
-    backend: Backend,
-    rows: Summarised,
-    objective: Objective,
-    intercept: float,
-    slopes: Floats,
-    job: Job,
-) -> Floats | None:
-    """One more pass, since HC3 needs each row's residual and leverage."""
-    basis, weight = rows.folds.basis, rows.summary.weight
-    whitener = Whitener.of(objective, len(slopes))
-    work = partial(_filling, rows.reader, basis, whitener, weight, intercept, slopes)
-    filling = run_pass(backend.settings, work, rows.pieces, add, job.stage(0.9, 1))
-    return hc3_root(filling, basis, objective, weight)
-
-
-def _filling(
-    reader: Reader,
-    basis: Basis,
-    whitener: Whitener,
-    weight: float,
-    intercept: float,
-    slopes: Floats,
-    piece: Piece,
-) -> Moments:
-    rows, _ = reader(piece)
-    return moments(hc3_weighted(rows, whitener, weight, rows.design @ slopes + intercept), basis)[0]

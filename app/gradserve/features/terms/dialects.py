@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from gradserve.regression.design import Floats
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import DatePart
 
 SqlDialectName = Literal["postgres", "sqlite"]
+Inner = Callable[[Floats], str]  # the rest of a product, for some of its coefficients
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,32 @@ class SqlDialect:
         # What a backslash means between plain quotes depends on a setting in Postgres.
         plain = text.isprintable() and "\\" not in text
         return "'" + text.replace("'", "''") + "'" if plain else self.escaped(text)
+
+    def null_unless_above(self, value: str, limit: float) -> str:
+        """Writes `value` only once. In Postgres a clamp makes NULL the limit: that is undone."""
+        return f"NULLIF({self.greatest}({value}, {limit}), {limit})"
+
+    def null_unless_below(self, value: str, limit: float) -> str:
+        return f"NULLIF({self.least}({value}, {limit}), {limit})"
+
+
+@dataclass(frozen=True)
+class SqlColumn:
+    """A feature's column, as a query reads it."""
+
+    dialect: SqlDialect
+    name: str
+    kind: ColumnType
+    fills_blanks: bool
+
+    def value(self, part: DatePart | None = None) -> str:
+        return self.dialect.value[part or self.kind].format(self.dialect.name(self.name))
+
+    def unless_blank(self, value: str, average: str, own: str | None = None) -> str:
+        """A blank takes a value of its `own`, or else the average if the model fills blanks."""
+        blank = self.dialect.blank[self.kind].format(self.dialect.name(self.name))
+        instead = own or (average if self.fills_blanks else "NULL")
+        return f"CASE WHEN {blank} THEN {instead} ELSE {value} END"
 
 
 def _postgres_escaped(text: str) -> str:

@@ -1,23 +1,19 @@
-"""The numbers behind a model's plots. None grows with the rows that it was trained on."""
+"""How well a model fits: its rows, its line and its largest slopes."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from gradserve.errors import Conflict, Invalid
+from gradserve.errors import Invalid
 from gradserve.features.cells import Cells
-from gradserve.features.encoding import Quantity
-from gradserve.features.terms import outcomes_of
+from gradserve.features.design import outcomes_of
+from gradserve.model.coefficients import summary_of
+from gradserve.model.fitted import FittedModel
+from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats
 from gradserve.schemas.models import Model
 from gradserve.schemas.predictions import PredictOptions
-from gradserve.service.backend import Backend
-from gradserve.service.registry.cache import Fitted, ModelCache
-from gradserve.service.registry.models import get_history, get_model, get_part
-from gradserve.service.registry.parts import unpack
-from gradserve.service.serving.inference import summary_of
-from gradserve.service.serving.prediction import Predictor
 
 LINE_POINTS = 200
 MOST_TERMS = 20
@@ -25,31 +21,11 @@ LARGEST = 1e300  # an axis needs room beyond its values
 
 
 @dataclass(frozen=True)
-class Run:
+class Points:
+    """A model's sample of its training rows, on the scale that it was fitted on."""
+
     model: Model
-    iterations: Floats
-    costs: Floats
-
-
-def runs_of(backend: Backend, references: list[str]) -> list[Run]:
-    """Each model's cost by iteration, however its job ended, if descent has begun."""
-    models = {model.id: model for model in (get_model(backend, each) for each in references)}
-    runs = []
-    for model in models.values():
-        if (history := get_history(backend, model.id)).iteration:
-            runs.append(Run(model, np.array(history.iteration), np.array(history.cost)))
-    if not runs:
-        status = next(iter(models.values())).status
-        detail = f"The model's status is {status}, and descent has taken no step: there is no cost."
-        raise Conflict("model_not_ready", detail)
-    return runs
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Some of the training rows, on the scale that the model was fitted on."""
-
-    fitted: Fitted
+    fitted: FittedModel
     actual: Floats
     predicted: Floats
     first: Floats  # the first term that is made of numbers alone
@@ -61,7 +37,7 @@ class Sample:
     @property
     def sigma(self) -> float:
         """Of the fitted normal curve. Weights put the model's own variance on another scale."""
-        model = self.fitted.model
+        model = self.model
         if model.options["weights"] is None and model.metrics and model.metrics.sigma2 is not None:
             return math.sqrt(model.metrics.sigma2)
         return math.sqrt(np.mean(self.residuals**2))
@@ -75,10 +51,10 @@ class Sample:
         return outcomes[0], outcomes[1]
 
 
-def sample_of(cache: ModelCache, reference: str) -> Sample:
-    fitted = cache.find(reference)
-    arrays = unpack(get_part(cache.backend, fitted.model.id, "sample"))
-    return Sample(fitted, arrays["actual"], arrays["fitted"], arrays["first"])
+def points_of(model: Model, fitted: FittedModel) -> Points:
+    assert fitted.statistics
+    sample = fitted.statistics.sample
+    return Points(model, fitted, sample.actual, sample.fitted, sample.first)
 
 
 @dataclass(frozen=True)
@@ -93,11 +69,14 @@ class Line:
     bounds: tuple[Floats, Floats] | None  # for a new observation
 
 
-def line_of(cache: ModelCache, sample: Sample, level: float) -> Line | None:
+def line_of(sample: Points, level: float) -> Line | None:
     fitted, encoding = sample.fitted, sample.fitted.encoding
-    if len(encoding.variables) != 1 or not isinstance(feature := encoding.variables[0], Quantity):
+    if len(encoding.variables) != 1 or not encoding.layout.quantities:
         return None
-    predictor = Predictor(fitted, PredictOptions(_interval=level), cache.analysis(fitted))
+    [feature], predictor = (
+        encoding.layout.quantities,
+        Predictor(fitted, PredictOptions(_interval=level)),
+    )
     sampled = np.exp(sample.first) if feature.log else sample.first
     grid = (np.geomspace if feature.log else np.linspace)(feature.low, feature.high, LINE_POINTS)
     values = np.append(grid, sampled)
@@ -124,20 +103,18 @@ class Effects:
     total: int  # slopes in the model
 
 
-def effects_of(cache: ModelCache, reference: str, level: float) -> Effects:
-    fitted = cache.find(reference)
-    analysis = cache.analysis(fitted)
-    objective = analysis.geometry.objective
+def effects_of(model: Model, fitted: FittedModel, level: float) -> Effects:
+    objective = fitted.objective
     if not len(objective.terms):
         raise nothing_to_plot("The model has no features, so it has no slopes to compare.")
-    if any(note.code == "constant_target" for note in fitted.model.notes):
+    if any(note.code == "constant_target" for note in model.notes):
         raise nothing_to_plot("The target is constant, so slopes cannot be standardised by it.")
-    by_name = {row.term: row for row in summary_of(fitted, analysis, level).terms[1:]}
+    by_name = {row.term: row for row in summary_of(model, fitted, level).terms[1:]}
     rows = [by_name[fitted.encoding.terms[term]] for term in objective.terms]
     values = np.array([row.standardized for row in rows], dtype=float)
     largest = np.argsort(-abs(values), kind="stable")[:MOST_TERMS]
     limits = None
-    if analysis.uncertainty:
+    if fitted.uncertainty:
         limits = np.array([(row.lower, row.upper) for row in rows], dtype=float)
         limits = (limits * (objective.spreads[:-1] / objective.spreads[-1])[:, None])[largest]
     return Effects([rows[place].term for place in largest], values[largest], limits, len(rows))

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from gradserve.model.fitted import FittedModel
 from gradserve.regression.inference import variance_inflation
 from gradserve.regression.metrics import finite
-from gradserve.schemas.models import ModelSummary, TermSummary
-from gradserve.service.registry.cache import Analysis, Fitted
+from gradserve.schemas.models import ModelSummary, Result, TermSummary
 
 INTERCEPT = "(intercept)"
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # an exact fit has errors of 0, and so no t
-def summary_of(fitted: Fitted, analysis: Analysis, level: float) -> ModelSummary:
-    model, objective, uncertainty = fitted.model, analysis.geometry.objective, analysis.uncertainty
+def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary:
+    objective, uncertainty = fitted.objective, fitted.uncertainty
+    assert fitted.statistics
     estimates = np.append(fitted.intercept, fitted.slopes)
     slopes, places = fitted.slopes[objective.terms], objective.terms + 1
     figures = {name: np.full(len(estimates), np.nan) for name in ("standardized", "vif")}
@@ -43,11 +44,11 @@ def summary_of(fitted: Fitted, analysis: Analysis, level: float) -> ModelSummary
     return ModelSummary(
         terms=terms,
         level=level,
-        standard_errors=model.options["standard_errors"],
+        standard_errors=fitted.statistics.standard_errors,
         f_statistic=finite(statistic),
         f_p_value=finite(p_value),
         df_residual=None if model.penalty else rows - len(slopes) - objective.intercept,
-        notes=[analysis.why_not, *notes] if analysis.why_not else notes,
+        notes=[*fitted.no_inference, *notes],
     )
 
 

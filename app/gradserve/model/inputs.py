@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
-from gradserve.features.encoding import Category, Encoding, Quantity
+from gradserve.features.encoding import Encoding
 from gradserve.schemas.base import Schema
 from gradserve.schemas.datasets import ColumnType
 
@@ -26,19 +25,7 @@ class Features(Schema):
 def features_of(encoding: Encoding) -> Features:
     known: dict[str, dict[str, Any]] = {name: {} for name in encoding.types}
     for variable in encoding.variables:
-        known[variable.column] |= _described(variable, encoding.types[variable.column])
+        known[variable.column] |= variable.described(encoding.types[variable.column])
     return Features(
         features=[Feature(name=n, type=kind, **known[n]) for n, kind in encoding.types.items()]
     )
-
-
-def _described(variable: Quantity | Category, kind: ColumnType) -> dict[str, Any]:
-    if isinstance(variable, Category):
-        commonest = variable.levels[variable.shares.index(max(variable.shares))]
-        return {} if variable.part else {"typical": commonest, "levels": variable.levels}
-    figures = {"typical": variable.mean, "min": variable.low, "max": variable.high}
-    return {name: _iso(value) if kind == "date" else value for name, value in figures.items()}
-
-
-def _iso(days: float) -> str:
-    return str(np.datetime64(round(days * 86_400), "s"))

@@ -5,7 +5,7 @@ import math
 from gradserve import limits
 from gradserve.errors import quoted
 from gradserve.features.encoding import Encoding
-from gradserve.regression.descent import CONVERGED, Outcome
+from gradserve.regression.descent import CONVERGED, Solution
 from gradserve.regression.plan import Plan, iterations_to_shrink, safe_rate
 from gradserve.schemas.base import Failure, Note
 from gradserve.schemas.models import Metrics
@@ -20,22 +20,24 @@ def diverged(plan: Plan) -> Failure:
     return Failure(code="diverged", detail=detail)
 
 
-def not_converged(plan: Plan, outcome: Outcome) -> Note:
-    coordinates, shrink = plan.coordinates, outcome.distance / CONVERGED
+def not_converged(plan: Plan, solution: Solution) -> Note:
+    coordinates, shrink = plan.coordinates, solution.distance / CONVERGED
     ways = []
     more = iterations_to_shrink(coordinates, plan.learning_rate, plan.momentum, shrink)
-    if outcome.stop_reason == "small_step" and plan.tolerance:
+    if solution.stop_reason == "small_step" and plan.tolerance:
         ways.append("a smaller tolerance")
-    elif outcome.stop_reason == "max_iterations" and outcome.iterations + more < limits.ITERATIONS:
-        ways.append(f"max_iterations of {outcome.iterations + math.ceil(1.1 * more) + 1:,}")
+    elif (
+        solution.stop_reason == "max_iterations" and solution.iterations + more < limits.ITERATIONS
+    ):
+        ways.append(f"max_iterations of {solution.iterations + math.ceil(1.1 * more) + 1:,}")
     rate = safe_rate(coordinates, plan.momentum)
     quicker = iterations_to_shrink(coordinates, rate, plan.momentum, shrink)
     if quicker < min(more / 2, limits.ITERATIONS):
         ways.append(f"a learning rate of {rate:.3g}")
     ways.append("leaving learning_rate, scaling and max_iterations to their defaults")
     message = (
-        f"Descent stopped after {outcome.iterations:,} iterations at a distance of "
-        f"{outcome.distance:.3g} from the optimum, where {CONVERGED:g} counts as converged. "
+        f"Descent stopped after {solution.iterations:,} iterations at a distance of "
+        f"{solution.distance:.3g} from the optimum, where {CONVERGED:g} counts as converged. "
         f"Try {', or '.join(ways)}."
     )
     return Note(code="not_converged", message=message)
@@ -92,6 +94,17 @@ def score_notes(metrics: Metrics, folds: int, has_terms: bool) -> list[Note]:
         )
         notes.append(Note(code="overfit", message=message))
     return notes
+
+
+def no_inference(penalised: bool, converged: bool, freedom: int) -> str | None:
+    """Why a fit can have no standard errors, if so."""
+    if penalised:
+        return "a penalty biases the coefficients on purpose"
+    if not converged:
+        return "descent did not converge"
+    if freedom <= 0:
+        return "there are no degrees of freedom left: as many coefficients as rows"
+    return None
 
 
 def scored_at_optimum() -> Note:

@@ -2,20 +2,14 @@
 
 from itertools import product
 
-from gradserve.features.encoding import Block, Category, Encoding
-from gradserve.schemas.export import (
-    CategoryVariable,
-    Export,
-    ExportedTerm,
-    LevelFactor,
-    NumberVariable,
-    PowerFactor,
-)
-from gradserve.service.registry.cache import Fitted
+from gradserve.features.encoding import Block, Encoding
+from gradserve.model.fitted import FittedModel
+from gradserve.schemas.export import Export, ExportedTerm, Factor
+from gradserve.schemas.models import Model
 
 
-def export_of(fitted: Fitted) -> Export:
-    model, encoding = fitted.model, fitted.encoding
+def export_of(model: Model, fitted: FittedModel) -> Export:
+    encoding = fitted.encoding
     factors = [list(own) for b in encoding.blocks for own in product(*_choices(encoding, b))]
     return Export(
         model_id=model.id,
@@ -25,10 +19,7 @@ def export_of(fitted: Fitted) -> Export:
         log_target=encoding.target.log,
         features=encoding.types,
         fills_blanks=encoding.fills_blanks,
-        variables=[
-            (CategoryVariable if isinstance(v, Category) else NumberVariable)(**v.model_dump())
-            for v in encoding.variables
-        ],
+        variables=[variable.exported() for variable in encoding.variables],
         intercept=fitted.intercept,
         terms=[
             ExportedTerm(name=name, coefficient=slope, factors=own)
@@ -38,11 +29,9 @@ def export_of(fitted: Fitted) -> Export:
     )
 
 
-def _choices(encoding: Encoding, block: Block) -> list[list[PowerFactor | LevelFactor]]:
+def _choices(encoding: Encoding, block: Block) -> list[list[Factor]]:
     """For each of a block's variables, the factors that it can add to a term."""
     return [
-        [LevelFactor(variable=index, level=level) for level in variable.levels[block.first_level :]]
-        if isinstance(variable, Category)
-        else [PowerFactor(variable=index, power=block.power)]
+        variable.factors(index, block.power)[block.skipped(variable) :]
         for index, variable in zip(block.variables, encoding.factors(block), strict=True)
     ]

@@ -1,4 +1,4 @@
-"""The passes that turn a dataset into an encoding and a summary."""
+"""The passes that turn rows into an encoding and a summary."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,28 +6,25 @@ from functools import partial
 import numpy as np
 
 from gradserve.errors import Invalid, quoted
+from gradserve.features.design import first_basis, observations
 from gradserve.features.encoding import Encoding
 from gradserve.features.selection import Selection, select
 from gradserve.features.survey import (
     Survey,
     encode,
     needs_pass,
-    sources,
+    origins,
     survey_of_dataset,
     survey_piece,
 )
-from gradserve.features.terms import first_basis, observations
+from gradserve.fitting.progress import Progress
+from gradserve.fitting.rows import Readable, Rows
 from gradserve.regression.design import Indices, Observations
 from gradserve.regression.folds import Folds, fold_of
 from gradserve.regression.moments import Basis, Moments, moments
 from gradserve.regression.summary import Summary, quick_summary, refined_summary
 from gradserve.schemas.base import Note
-from gradserve.schemas.training import TrainOptions
-from gradserve.service.backend import Backend
-from gradserve.service.datasets.contents import Contents
-from gradserve.service.jobs.job import Job
-from gradserve.service.jobs.passes import run_pass
-from gradserve.store.pieces import Piece
+from gradserve.schemas.training import TermOptions, TrainOptions
 from gradserve.tables import Profile, merge_profiles
 
 SAMPLE_ROWS = 2000  # kept for plots
@@ -40,9 +37,10 @@ class Reader:
     selection: Selection
     encoding: Encoding
 
-    def __call__(self, piece: Piece) -> tuple[Observations, Indices]:
+    def __call__(self, piece: Readable) -> tuple[Observations, Indices]:
         """The usable rows, and their numbers in the dataset."""
-        table, numbers = piece.read(), np.arange(piece.first_row, piece.first_row + piece.rows)
+        table = piece.read()
+        numbers = piece.first_row + np.arange(table.height)
         if self.selection.drops_rows:
             usable = self.selection.usable(table)
             table, numbers = table.filter(usable), numbers[usable.to_numpy()]
@@ -54,24 +52,32 @@ class Summarised:
     """All that training needs of the rows. It does not depend on how descent is to run."""
 
     reader: Reader
-    pieces: list[Piece]
     folds: Folds
     summary: Summary
     sample: list[Observations]
     notes: list[Note]
 
 
-def summarise(backend: Backend, contents: Contents, options: TrainOptions, job: Job) -> Summarised:
-    selection = select(contents.profiles, options)
-    pieces = contents.pieces(backend.storage, selection.columns)
-    survey = _survey(backend, selection, contents, pieces, job)
+def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
+    terms = options.model_dump_json(include=set(TermOptions.model_fields))
+    key = repr((terms, options.cv_folds and (options.cv_folds, options.seed), options.penalised))
+    if key not in rows.memory:
+        rows.memory.clear()
+        rows.memory[key] = _summarise(rows, options, progress)
+    summarised: Summarised = rows.memory[key]
+    return summarised
+
+
+def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
+    selection = select(rows.profiles, options)
+    survey = _survey(rows, selection, progress)
     encoding, notes = encode(selection, survey, options.penalised)
     reader = Reader(selection, encoding)
 
     def read(basis: Basis, start: float, end: float) -> tuple[Folds, list[Observations]]:
         share = SAMPLE_ROWS / survey[options.target, None].rows
         work = partial(_sum_piece, reader, basis, options.cv_folds, options.seed, share)
-        sums, sample = run_pass(backend.settings, work, pieces, _merge, job.stage(start, end))
+        sums, sample = rows.reduce(selection.columns, work, _merge, progress.stage(start, end))
         return Folds(sums, basis), sample
 
     folds, sample = read(first_basis(encoding), 0.1, 0.4)
@@ -82,22 +88,20 @@ def summarise(backend: Backend, contents: Contents, options: TrainOptions, job: 
     if summary is None:
         folds, _ = read(folds.basis.refined(gram), 0.4, 0.6)
         summary = refined_summary(folds.total, folds.basis)
-    if dropped := contents.rows - summary.rows:
-        notes.append(_dropped(selection, dropped, contents.rows))
-    return Summarised(reader, pieces, folds, summary, sample, notes)
+    if dropped := len(rows) - summary.rows:
+        notes.append(_dropped(selection, dropped, len(rows)))
+    return Summarised(reader, folds, summary, sample, notes)
 
 
-def _survey(
-    backend: Backend, selection: Selection, contents: Contents, pieces: list[Piece], job: Job
-) -> Survey:
+def _survey(rows: Rows, selection: Selection, progress: Progress) -> Survey:
     if not needs_pass(selection):
-        return survey_of_dataset(selection, contents.profiles)
+        return survey_of_dataset(selection, rows.profiles)
     work = partial(_survey_piece, selection)
-    profiles = run_pass(backend.settings, work, pieces, merge_profiles, job.stage(0, 0.1))
-    return dict(zip(sources(selection), profiles, strict=True))
+    profiles = rows.reduce(selection.columns, work, merge_profiles, progress.stage(0, 0.1))
+    return dict(zip(origins(selection), profiles, strict=True))
 
 
-def _survey_piece(selection: Selection, piece: Piece) -> list[Profile]:
+def _survey_piece(selection: Selection, piece: Readable) -> list[Profile]:
     return survey_piece(selection, piece.read())
 
 
@@ -106,7 +110,7 @@ _Sums = tuple[list[Moments], list[Observations]]
 
 @np.errstate(over="ignore", invalid="ignore")  # the total is checked
 def _sum_piece(
-    reader: Reader, basis: Basis, folds: int, seed: int, share: float, piece: Piece
+    reader: Reader, basis: Basis, folds: int, seed: int, share: float, piece: Readable
 ) -> _Sums:
     rows, numbers = reader(piece)
     groups = None

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradserve.errors import Invalid, quoted
+from gradserve.model.coefficients import INTERCEPT
+from gradserve.model.fitted import FittedModel
+from gradserve.model.plots.quality import nothing_to_plot
 from gradserve.regression.coordinates import Coordinates
 from gradserve.regression.design import Floats
-from gradserve.service.registry.cache import ModelCache
-from gradserve.service.registry.models import get_part
-from gradserve.service.registry.parts import unpack
-from gradserve.service.serving.inference import INTERCEPT
-from gradserve.service.serving.plots import nothing_to_plot
+from gradserve.schemas.models import Model
 
 CONTOURS, RAYS = 9, 360
 
@@ -70,9 +69,11 @@ class Surface:
         return list(zip(self.least + rises, self.optimum + rays * 2**power, strict=True))
 
 
-def surface_of(cache: ModelCache, reference: str, x: str | None, y: str | None) -> Surface:
-    fitted = cache.find(reference)
-    model, objective = fitted.model, cache.analysis(fitted).geometry.objective
+def surface_of(
+    model: Model, fitted: FittedModel, path: Floats, x: str | None, y: str | None
+) -> Surface:
+    """`path` has rows of the intercept and the slopes."""
+    objective = fitted.objective
     slopes = objective.optimum(near=fitted.slopes[objective.terms])
     means, spreads = objective.means[:-1], objective.spreads[:-1]
     names = [INTERCEPT, *(fitted.encoding.terms[term] for term in objective.terms)]
@@ -85,7 +86,6 @@ def surface_of(cache: ModelCache, reference: str, x: str | None, y: str | None) 
     errors = (matrix @ optimum - unscaled.goal)[1:]  # the intercept leaves the first at 0
     least = unscaled.floor + errors @ errors / 2 + l1_weights @ abs(optimum)
     gradient = errors @ matrix[1:] if l1_weights.any() else np.zeros(len(names))
-    path = unpack(get_part(cache.backend, model.id, "path"))["rows"][:, 1:]
     scaled = model.training is not None and model.training.scaling != "none"
     if centred := bool(means.any()) and (scaled or 0 not in shown):
         path[:, 0] += path[:, 1:] @ means

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from gradserve.errors import quoted
 from gradserve.features.cells import BLANK, UNSEEN, Cells, labels_in
 from gradserve.features.encoding import Encoding
 from gradserve.schemas.base import Note
+from gradserve.tables import iso
 
 Mask = NDArray[np.bool_]
 EXAMPLES = 5
@@ -103,11 +103,9 @@ def refuses(note: Note) -> bool:
     return note.code in _KINDS and _KINDS[note.code][0]
 
 
-def inspect(
-    encoding: Encoding, cells: Cells, piece: pl.DataFrame | None, average: bool, findings: Findings
-) -> Mask | None:
+def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings) -> Mask | None:
     """Record what is unusual, and return the rows that cannot be predicted, if any might be."""
-    layout, (numbers, codes) = encoding.layout, cells
+    layout, (numbers, codes, piece) = encoding.layout, cells
     usual = (numbers >= layout.lows) & (numbers <= layout.highs)
     if usual.all() and (piece is None or codes.min(initial=0) >= 0):
         return None
@@ -145,4 +143,4 @@ def inspect(
 
 
 def _spelt(value: float, kind: str) -> str:
-    return str(np.datetime64(int(value // 1), "D")) if kind == "date" else f"{value:.12g}"
+    return iso(value, "D") if kind == "date" else f"{value:.12g}"

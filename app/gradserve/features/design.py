@@ -1,0 +1,84 @@
+"""From cells to the design matrix: the one place where an encoding is applied."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gradserve.features.cells import Cells, cells_of, numbers_in
+from gradserve.features.encoding import Encoding
+from gradserve.regression.design import Design, Floats, Indices, Observations
+from gradserve.regression.moments import Basis
+
+
+def design_of(encoding: Encoding, cells: Cells) -> Design:
+    """Blank numbers take the mean, and a negative code takes the average level."""
+    layout = encoding.layout
+    numbers, codes = cells.numbers, cells.codes
+    if (blank := np.isnan(numbers)).any():
+        numbers = np.where(blank, layout.means, numbers)
+    if layout.logged:
+        numbers = numbers.copy(order="F")
+        numbers[:, layout.logged] = np.log(numbers[:, layout.logged])
+    dense = numbers
+    if not layout.plain:
+        columns = [_block(encoding, number, numbers, codes)[1][:, 0] for number in layout.dense]
+        dense = np.reshape(columns, (len(columns), len(numbers))).T
+    if not layout.sparse:
+        return Design(codes[:, :0], numbers[:, :0], dense, layout.order)
+    places, values, start = [], [], 0
+    for number in layout.sparse:
+        own_places, own_values = _block(encoding, number, numbers, codes)
+        places.append(np.broadcast_to(own_places + start, own_values.shape))
+        values.append(own_values)
+        start += encoding.widths[number]
+    return Design(np.hstack(places), np.hstack(values), dense, layout.order)
+
+
+def observations(encoding: Encoding, piece: pl.DataFrame, weights: str | None) -> Observations:
+    return Observations(
+        design_of(encoding, cells_of(encoding, piece)),
+        target_of(encoding, numbers_in(piece.get_column(encoding.target.column))),
+        None if weights is None else numbers_in(piece.get_column(weights)),
+    )
+
+
+def target_of(encoding: Encoding, outcomes: Floats) -> Floats:
+    return np.log(outcomes) if encoding.target.log else outcomes
+
+
+def outcomes_of(encoding: Encoding, targets: Floats) -> Floats:
+    """Back in the target column's own units."""
+    return np.exp(targets) if encoding.target.log else targets
+
+
+def first_basis(encoding: Encoding) -> Basis:
+    """Centred on the row that has every column's mean."""
+    layout = encoding.layout
+    typical = Cells(layout.means[None], np.zeros((1, len(layout.categories)), dtype=np.intp))
+    target = target_of(encoding, np.array([encoding.target.mean]))
+    return Basis.around(design_of(encoding, typical), target[0])
+
+
+def _block(
+    encoding: Encoding, number: int, numbers: Floats, codes: Indices
+) -> tuple[Indices, Floats]:
+    """For each row, which of a block's terms may not be zero, and their values."""
+    block, parts = encoding.blocks[number], []
+    for index in block.variables:
+        variable = encoding.variables[index]
+        cells: Any = (codes if variable.coded else numbers)[:, encoding.layout.slots[index]]
+        places, values = variable.values(cells, block.power)
+        if skipped := block.skipped(variable):
+            places, values = (places - skipped).clip(min=0), values * (places >= skipped)
+        parts.append((places, values))
+    places, values = parts[0]
+    for (more, factors), size in zip(parts[1:], encoding.shapes[number][1:], strict=True):
+        places = _flat(places[:, :, None] * size + more[:, None])
+        values = _flat(values[:, :, None] * factors[:, None])
+    return places, values
+
+
+def _flat(pairs: Any) -> Any:
+    rows, left, right = pairs.shape
+    return pairs.reshape(rows, left * right)

@@ -1,0 +1,79 @@
+"""A category, which enters a model as an indicator for each level."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gradserve.features.terms.dialects import Inner, SqlColumn
+from gradserve.regression.design import Floats, Indices
+from gradserve.schemas.base import Schema
+from gradserve.schemas.datasets import ColumnType
+from gradserve.schemas.export import CategoryVariable, Factor, LevelFactor
+from gradserve.schemas.training import DatePart
+from gradserve.tables import TRUTHS
+
+BLANK_LEVEL = "(blank)"
+
+
+class Category(Schema):
+    """A column's labels, or one part of its dates. The level None stands for blanks."""
+
+    coded: ClassVar[bool] = True
+    sparse: ClassVar[bool] = True
+
+    column: str
+    part: DatePart | None = None
+    levels: list[str | None]
+    shares: list[float]  # of the training rows, which define the average level
+
+    @property
+    def name(self) -> str:
+        return f"{self.part}({self.column})" if self.part else self.column
+
+    @cached_property
+    def codes(self) -> dict[str | None, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def basis(self, power: int) -> list[str]:
+        return [f"{self.name}={BLANK_LEVEL if level is None else level}" for level in self.levels]
+
+    def values(self, codes: Indices, power: int) -> tuple[Indices, Floats]:
+        """A row is wholly in one level or, with a negative code, in all by their shares."""
+        codes = codes[:, None]
+        if codes.min(initial=0) >= 0:
+            return codes, np.ones(codes.shape)
+        every = np.arange(len(self.levels))
+        return every[None], np.where(codes < 0, self.shares, codes == every)
+
+    def factors(self, place: int, power: int) -> list[Factor]:
+        return [LevelFactor(variable=place, level=level) for level in self.levels]
+
+    def exported(self) -> CategoryVariable:
+        return CategoryVariable(**self.model_dump())
+
+    def sql(self, cell: SqlColumn, power: int, table: Floats, inner: Inner) -> str:
+        def entry(part: Floats) -> str:
+            # An inner category's unseen level is refused by that category's own summand.
+            return inner(part) if part.any() else "0"
+
+        entries = dict(zip(self.levels, map(entry, table), strict=True))
+        blank = entries.pop(None, None)
+        spell = cell.dialect.text if cell.kind == "category" else str
+        cases = "".join(f"\n    WHEN {spell(str(level))} THEN {e}" for level, e in entries.items())
+        lookup = f"CASE {self._sql_level(cell)}{cases} END"
+        return cell.unless_blank(lookup, entry(np.tensordot(self.shares, table, 1)), blank)
+
+    def _sql_level(self, cell: SqlColumn) -> str:
+        level = cell.value(self.part)
+        truths = {word: word for word in TRUTHS if word in self.codes}
+        if not truths:
+            return level
+        if set(self.levels) <= {*TRUTHS, None}:
+            truths |= cell.dialect.truths
+        cases = " ".join(f"WHEN '{spelt}' THEN '{word}'" for spelt, word in truths.items())
+        return f"CASE LOWER({level}) {cases} ELSE {level} END"
+
+    def described(self, kind: ColumnType) -> dict[str, Any]:
+        commonest = self.levels[self.shares.index(max(self.shares))]
+        return {} if self.part else {"typical": commonest, "levels": self.levels}

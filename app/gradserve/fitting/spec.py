@@ -1,0 +1,53 @@
+"""What a fit is asked for, and what can be refused from the columns' profiles alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.selection import select
+from gradserve.features.survey import encode, survey_of_dataset
+from gradserve.fitting.validation import too_few_to_search
+from gradserve.regression.design import Floats
+from gradserve.regression.objective import Objective
+from gradserve.regression.plan import random_start
+from gradserve.schemas.training import Start, TrainOptions
+from gradserve.tables import Profile
+
+
+@dataclass(frozen=True)
+class Spec:
+    options: TrainOptions
+    warm_start: Start | None = None  # the coefficients of the model that `init` names
+
+    def start(self, objective: Objective, terms: list[str]) -> tuple[float, Floats]:
+        init, start = self.options.init, self.warm_start or Start()
+        if init == "random":
+            return random_start(objective, self.options.seed)
+        if isinstance(init, Start):
+            _check_start(start := init, terms)
+        slopes = np.array([start.coefficients.get(terms[t]) or 0.0 for t in objective.terms])
+        if not objective.mean_squared_error(start.intercept, slopes) < 1e280:
+            detail = "The coefficients in init are so large that the cost overflows."
+            raise Invalid("bad_start", detail)
+        return start.intercept, slopes
+
+
+def check(profiles: list[Profile], options: TrainOptions) -> list[str]:
+    """The features that a fit will begin with, unless it is bound to fail."""
+    selection = select(profiles, options)
+    encoding, _ = encode(selection, survey_of_dataset(selection, profiles), options.penalised)
+    if isinstance(options.init, Start) and not (options.categorical or options.date_parts):
+        _check_start(options.init, encoding.terms)
+    searches = options.penalty and options.penalty.strength == "auto"
+    if searches and profiles[0].rows < options.cv_folds:
+        raise too_few_to_search()
+    return list(encoding.types)
+
+
+def _check_start(start: Start, terms: list[str]) -> None:
+    if unknown := sorted(start.coefficients.keys() - set(terms)):
+        detail = f"init names {quoted(*unknown)}, but the terms are {quoted(*terms)}."
+        raise Invalid("unknown_term", detail)
+    if max(abs(value or 0) for value in (start.intercept, *start.coefficients.values())) > 1e140:
+        raise Invalid("bad_start", "The coefficients in init must be smaller than 1e140.")

@@ -1,0 +1,1 @@
+"""A model written out, so that it can predict elsewhere."""

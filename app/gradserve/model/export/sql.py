@@ -1,0 +1,72 @@
+"""A model as one SQL expression. A row that the service would refuse comes out as NULL."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.encoding import Encoding
+from gradserve.features.terms import Variable
+from gradserve.features.terms.dialects import SqlColumn, SqlDialect
+from gradserve.model.fitted import FittedModel
+from gradserve.regression.design import Floats
+
+# Each + is a level of an expression's depth, and SQLite allows 1,000. Brackets start afresh.
+RUN = 100
+# Beyond these, e to the power is no float, and Postgres would fail the whole query.
+LOWEST_LOG, HIGHEST_LOG = -745, 709.78
+
+
+def sql_of(model: FittedModel, dialect: SqlDialect) -> str:
+    encoding = model.encoding
+    _check_names(list(encoding.types), dialect)
+    intercept = f"CAST({model.intercept!r} AS double precision)"
+    total = _sum([intercept, *_summands(encoding, dialect, model.slopes)])
+    if encoding.target.log:
+        below = dialect.null_unless_below(total, HIGHEST_LOG)
+        return f"EXP({dialect.null_unless_above(below, LOWEST_LOG)})\n"
+    return total + "\n"
+
+
+def _summands(encoding: Encoding, dialect: SqlDialect, slopes: Floats) -> Iterator[str]:
+    """One for each block."""
+
+    def product(factors: list[Variable], power: int, table: Floats) -> str:
+        """`table` holds the coefficients, with an axis for each factor."""
+        if not factors:
+            return repr(float(table))
+        first, name = factors[0], factors[0].column
+        cell = SqlColumn(dialect, name, encoding.types[name], encoding.fills_blanks)
+        return first.sql(cell, power, table, partial(product, factors[1:], power))
+
+    tables = np.split(slopes, np.cumsum(encoding.widths, dtype=int))
+    for block, shape, own in zip(encoding.blocks, encoding.shapes, tables, strict=False):
+        factors = encoding.factors(block)
+        table = np.pad(own.reshape(shape), [(block.skipped(factor), 0) for factor in factors])
+        # With the most levels innermost, the fewest CASEs are written. Numbers go outside them.
+        ranks = [(n, axis if n > 1 else -axis) for axis, n in enumerate(table.shape)]
+        order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        yield product([factors[axis] for axis in order], block.power, table.transpose(order))
+    # A category with one level has no term, but must still refuse any other level.
+    used = {index for block in encoding.blocks for index in block.variables}
+    for index, variable in enumerate(encoding.variables):
+        if index not in used:
+            yield product([variable], 1, np.zeros(1))
+
+
+def _sum(summands: list[str]) -> str:
+    if len(summands) > RUN:
+        return _sum([_sum(summands[start : start + RUN]) for start in range(0, len(summands), RUN)])
+    return "(" + "\n  + ".join(summands) + ")"
+
+
+def _check_names(names: list[str], dialect: SqlDialect) -> None:
+    first: dict[bytes, str] = {}
+    for name in names:
+        if "\0" in name:
+            detail = f"SQL cannot name the column {quoted(name)}, which holds a NUL. Rename it."
+            raise Invalid("unexportable_name", detail)
+        if (other := first.setdefault(dialect.identity(name.encode()), name)) != name:
+            detail = f"This database takes {quoted(other, name)} for one column. Rename either."
+            raise Invalid("unexportable_name", detail)

@@ -1,0 +1,82 @@
+"""A fitted model as one value."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from gradserve.features.encoding import Encoding
+from gradserve.regression.design import Design, Floats
+from gradserve.regression.inference import Uncertainty
+from gradserve.regression.objective import Objective
+from gradserve.schemas.base import Note
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some of the training rows, on the scale that the model was fitted on."""
+
+    actual: Floats
+    fitted: Floats
+    first: Floats  # the first term that is made of numbers alone
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What intervals, explanations, tests and plots need. It holds terms² numbers."""
+
+    objective: Objective
+    weight: float
+    freedom: int  # residual degrees of freedom
+    sigma: float  # the residual standard error
+    robust_root: Floats | None
+    standard_errors: Literal["classical", "hc3"]
+    why_not: str | None  # why there are no standard errors
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    encoding: Encoding  # which also says what inputs it accepts
+    intercept: float
+    slopes: Floats  # 0 for a term that others determine
+    caveats: list[Note]  # these go with every prediction
+    statistics: Statistics | None = None  # plain predictions do without
+
+    def linear(self, design: Design) -> Floats:
+        return design @ self.slopes + self.intercept
+
+    @property
+    def objective(self) -> Objective:
+        assert self.statistics
+        return self.statistics.objective
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        if not (own := self.statistics) or own.why_not:
+            return None
+        width = len(self.slopes)
+        return Uncertainty(
+            own.objective, width, own.weight, own.freedom, own.sigma, own.robust_root
+        )
+
+    @property
+    def no_inference(self) -> list[Note]:
+        if not self.statistics or not (reason := self.statistics.why_not):
+            return []
+        message = f"There are no standard errors, tests or intervals, because {reason}."
+        return [Note(code="no_inference", message=message)]
+
+    def trimmed(self, keep: set[str]) -> "FittedModel":
+        """Without the columns that no fitted term uses, so that no prediction asks for them."""
+        assert self.statistics
+        encoding, objective = self.encoding, self.objective
+        used = keep.union(*(encoding.term_columns[term] for term in objective.terms))
+        if not (idle := encoding.types.keys() - used):
+            return self
+        remains = np.array([idle.isdisjoint(columns) for columns in encoding.term_columns], bool)
+        objective = replace(objective, terms=(np.cumsum(remains) - 1)[objective.terms])
+        statistics = replace(self.statistics, objective=objective)
+        slopes = self.slopes[remains]
+        return replace(self, encoding=encoding.without(idle), slopes=slopes, statistics=statistics)

@@ -1,0 +1,74 @@
+"""The stored form of a model's parts: JSON, or named arrays in NumPy's .npz. Never a pickle."""
+
+import io
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+
+from gradserve.features.encoding import Encoding
+from gradserve.model.fitted import FittedModel, Sample, Statistics
+from gradserve.regression.history import Trajectory
+from gradserve.regression.objective import Objective, Penalty
+from gradserve.schemas.base import Note
+
+FORMAT = 2
+
+Parts = dict[str, bytes]
+Fetch = Callable[[str], bytes]  # a part by its name
+
+
+def pack(values: Mapping[str, object]) -> bytes:
+    """Whatever is no array goes into one of JSON."""
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    about = orjson.dumps({name: values[name] for name in values.keys() - arrays}, default=float)
+    arrays |= {"format": np.array(FORMAT), "about": np.frombuffer(about, np.uint8)}
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def unpack(content: bytes) -> dict[str, Any]:
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        arrays = {name: file[name] for name in file if name != "format"}
+    about: dict[str, Any] = orjson.loads(arrays.pop("about").tobytes())
+    return arrays | about
+
+
+def trajectory_parts(trajectory: Trajectory) -> Parts:
+    path = {"rows": trajectory.path, "terms": trajectory.terms}
+    return {"history": pack({"rows": trajectory.figures}), "path": pack(path)}
+
+
+def model_parts(model: FittedModel) -> Parts:
+    assert model.statistics
+    statistics = dict(vars(model.statistics))
+    objective, sample = statistics.pop("objective"), statistics.pop("sample")
+    formula = {"intercept": model.intercept, "slopes": model.slopes}
+    return {
+        "encoding": model.encoding.model_dump_json().encode(),
+        "formula": pack(formula | {"caveats": [note.model_dump() for note in model.caveats]}),
+        "objective": pack(
+            {name: getattr(objective, name) for name in ("terms", "intercept", "means", "scales")}
+            | {"factor": objective.factor.T[np.tri(len(objective.factor), dtype=bool)]}
+            | {"penalty": [objective.penalty.strength, objective.penalty.l1_ratio]}
+        ),
+        "statistics": pack(statistics),
+        "sample": pack(vars(sample)),
+    }
+
+
+def model_from(fetch: Fetch) -> FittedModel:
+    """Without its statistics."""
+    formula = unpack(fetch("formula"))
+    formula["caveats"] = [Note(**note) for note in formula["caveats"]]
+    return FittedModel(Encoding.model_validate_json(fetch("encoding")), **formula)
+
+
+def statistics_from(fetch: Fetch) -> Statistics:
+    fields = unpack(fetch("objective"))
+    lower = np.zeros((size := len(fields["means"]), size))
+    lower[np.tri(size, dtype=bool)] = fields["factor"]
+    fields.update(factor=lower.T, penalty=Penalty(*fields["penalty"]))
+    sample = Sample(**unpack(fetch("sample")))
+    return Statistics(Objective(**fields), **unpack(fetch("statistics")), sample=sample)

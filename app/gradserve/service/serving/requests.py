@@ -1,0 +1,111 @@
+"""Predicting for a request: one record, a JSON body, or tensors. All become columns first."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.cells import request_cells
+from gradserve.features.encoding import Encoding
+from gradserve.model.findings import refuses
+from gradserve.model.prediction import Predictor, Scores
+from gradserve.schemas.models import Model
+from gradserve.schemas.predictions import PredictOptions
+from gradserve.schemas.training import RowsRequest
+from gradserve.service.datasets.json_rows import array_names, inline_rows
+from gradserve.service.registry.cache import ModelCache
+
+Tensor = NDArray[Any]
+
+
+def predictor_for(
+    cache: ModelCache, reference: str, options: PredictOptions
+) -> tuple[Model, Predictor]:
+    ready = cache.get(reference)
+    model, fitted = cache.whole(ready) if options.interval or options.explain else ready
+    return model, Predictor(fitted, options)
+
+
+def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str, Any]:
+    """One row of text values. With `model_id`, the answer is a `schemas.Prediction`."""
+    encoding = predictor.model.encoding
+    columns = {name: [value] for name, value in record.items()}
+    scores = predictor.score(request_cells(encoding, columns or [{}]))
+    notes = predictor.notes(scores.findings, one_row=True)
+    if notes and refuses(notes[0]):
+        raise Invalid(notes[0].code, notes[0].message)
+    answer = {"prediction": scores.predictions[0], "notes": [note.model_dump() for note in notes]}
+    if scores.bounds:
+        answer |= {"lower": scores.bounds[0][0], "upper": scores.bounds[1][0]}
+    if scores.contributions is not None:
+        contributions = {name: parts[0] for name, parts in scores.contributions.items()}
+        answer |= {"baseline": scores.baseline, "contributions": contributions}
+    return answer
+
+
+def predict_rows(
+    predictor: Predictor, body: bytes, parse: Callable[[], RowsRequest]
+) -> dict[str, Any]:
+    """A JSON body of records, columns or `X`. With `model_id`, a `schemas.Predictions`."""
+    encoding = predictor.model.encoding
+    rows: object = _record_columns(encoding, body)
+    if not rows:
+        source = parse()
+        rows = inline_rows(source, array_names(encoding, len(source.X[0])) if source.X else None)
+    scores = predictor.score(request_cells(encoding, rows))
+    notes = predictor.notes(scores.findings)
+    answer = {"predictions": scores.predictions, "notes": [note.model_dump() for note in notes]}
+    if scores.bounds:
+        answer |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
+    if (parts := scores.contributions) is not None:
+        table = np.reshape(list(parts.values()), (len(parts), len(scores.predictions))).T.tolist()
+        contributions = [dict(zip(parts, row, strict=True)) for row in table]
+        answer |= {"baseline": scores.baseline, "contributions": contributions}
+    return answer
+
+
+def score_tensors(predictor: Predictor, tensors: Mapping[str, Tensor]) -> Scores:
+    """One for each feature, or one matrix."""
+    encoding = predictor.model.encoding
+    return predictor.score(request_cells(encoding, _tensor_columns(encoding, tensors)))
+
+
+def _tensor_columns(encoding: Encoding, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    features = encoding.types
+    (name, first), *others = tensors.items()
+    if features and not others and first.ndim == 2 and (name not in features or first.shape[1] > 1):
+        return dict(zip(array_names(encoding, first.shape[1]), first.T, strict=True))
+    if wide := [name for name, t in tensors.items() if name in features and t.size > len(t)]:
+        detail = f"A feature's input has the shape [N] or [N, 1], and {quoted(*wide)} has not."
+        raise Invalid("bad_tensor", detail)
+    return {name: tensor.reshape(len(tensor), -1)[:, 0] for name, tensor in tensors.items()}
+
+
+def _record_columns(encoding: Encoding, body: bytes) -> dict[str, Any] | None:
+    """From `{"data": [records]}`, with no dictionary for each record, if their types are usual."""
+    try:
+        records = _decoder(tuple(encoding.types.items())).decode(body).data
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+    columns: dict[str, Any] = {}
+    for place, (name, kind) in enumerate(encoding.types.items()):
+        values = map(attrgetter(f"f{place}"), records)
+        columns[name] = np.fromiter(values, float, len(records)) if kind == "number" else [*values]
+    return columns if records else None
+
+
+@lru_cache(64)
+def _decoder(types: tuple[tuple[str, str], ...]) -> msgspec.json.Decoder[Any]:
+    fields: dict[str, Any] = {
+        f"f{place}": float | None if kind == "number" else str | None
+        for place, (_, kind) in enumerate(types)
+    }
+    names = dict(zip(fields, dict(types), strict=True))
+    record: Any = msgspec.defstruct("Record", list(fields.items()), rename=names, gc=False)
+    request = msgspec.defstruct("Request", [("data", list[record])], forbid_unknown_fields=True)
+    return msgspec.json.Decoder(request)
