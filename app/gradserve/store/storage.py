@@ -7,8 +7,6 @@ import shutil
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import cache
 from os.path import isdir, isfile, realpath  # unlike Path's, these raise for no odd name or link
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +18,7 @@ from obstore.exceptions import BaseError, InvalidPathError
 from obstore.store import LocalStore, S3Store
 
 from gradserve.errors import Invalid, Unavailable
+from gradserve.store import disks, s3
 
 
 @dataclass(frozen=True)
@@ -41,30 +40,39 @@ class Storage:
     def folder(self) -> Path | None:
         return None if self.url.startswith("s3://") else Path(self.url)
 
-    def put(self, key: str, content: bytes | memoryview) -> None:
+    def put(self, key: str, content: bytes | memoryview | Path) -> None:
         """Store an object durably."""
         with self._store() as store:
-            obstore.put(store, key, content, use_multipart=False)
-            if self.folder:  # obstore leaves a file, and its name, in the page cache
+            if self.folder:
+                obstore.put(store, key, content, use_multipart=isinstance(content, Path))
                 for path in (Path(key), *Path(key).parents):
-                    _sync(self.folder / path)
+                    _sync(self.folder / path)  # obstore leaves them in the page cache
+            else:
+                s3.put(self.url, key, content)
 
     @contextmanager
     def reading(self, key: str) -> Iterator[Path | bytes]:
         """An object's content; in a folder its path, which a reader can map without a copy."""
+        with self._store():
+            yield self.folder / key if self.folder else b"".join(s3.chunks(self.url, key))
+
+    def chunks(self, key: str) -> Iterator[bytes | memoryview]:
         with self._store() as store:
-            yield self.folder / key if self.folder else obstore.get(store, key).bytes().to_bytes()
+            if self.folder:
+                yield from obstore.get(store, key).stream()
+            else:
+                yield from s3.chunks(self.url, key)
 
     def download(self, key: str, file: BinaryIO) -> None:
-        with self._store() as store:
-            file.writelines(obstore.get(store, key).stream())
+        with self._store():
+            file.writelines(self.chunks(key))
 
     def sizes(self, prefix: str) -> dict[str, int]:
         """The bytes of every object in the folder `prefix`, at any depth, in the order of keys."""
         with self._store() as store:
             if self.folder and not isdir(self.folder / prefix):
                 return {}
-            listed = obstore.list(store, prefix).collect()  # every page, in no promised order
+            listed = s3.persisting(lambda: obstore.list(store, prefix).collect())  # in any order
         return dict(sorted((item["path"], item["size"]) for item in listed))
 
     def holds(self, key: str) -> bool:
@@ -73,15 +81,17 @@ class Storage:
 
     def exists(self, key: str) -> bool:
         with self._store() as store, suppress(FileNotFoundError):
-            return isfile(self.folder / key) if self.folder else bool(obstore.head(store, key))
+            if self.folder:
+                return isfile(self.folder / key)
+            return bool(s3.persisting(lambda: obstore.head(store, key)))
         return False
 
     def clear(self, prefix: str, spare: Container[str] = ()) -> None:
         """Remove the folder `prefix`, or all its subfolders but those to `spare`."""
         if not self.folder:
             keys = [key for key in self.sizes(prefix) if key.rpartition("/")[0] not in spare]
-            with self._store() as store:
-                obstore.delete(store, keys)  # in requests of 1,000, which is S3's limit
+            with self._store():
+                s3.delete(self.url, keys)
         elif spare:
             for path in (self.folder / prefix).glob("*"):
                 if (inner := f"{prefix}/{path.name}") not in spare:
@@ -90,41 +100,26 @@ class Storage:
             shutil.rmtree(self.folder / prefix, ignore_errors=True)
 
     def check(self) -> None:
-        with self._store(patient=False) as store:
-            obstore.list_with_delimiter(store, "nothing-is-here")
+        with self._store() as store:
+            probe = store if self.folder else s3.client(self.url, "probe")
+            obstore.list_with_delimiter(probe, "nothing-is-here")
+        if self.folder and disks.is_full(self.folder):
+            raise disks.disk_full()
 
     @contextmanager
-    def _store(self, patient: bool = True) -> Iterator[LocalStore | S3Store]:
+    def _store(self) -> Iterator[LocalStore | S3Store]:
         try:
-            yield LocalStore(self.url) if self.folder else _s3(self.url, patient)
+            yield LocalStore(self.url) if self.folder else s3.client(self.url)
         except (BaseError, OSError) as error:
-            cause = str(error).partition("\n\nDebug source")[0]
+            cause = str(error).partition("\n\nDebug source")[0] or "no answer"
             structlog.get_logger().warning("storage unavailable", cause=cause)
             if isinstance(error, InvalidPathError):  # one such name fails a whole listing
                 detail = "A file's name has a control character, is not UTF-8, or holds // or /../."
                 raise Invalid("bad_file_name", f"{detail} The server's log shows it.") from error
-            detail = "Storage is away, full or missing a file; the server's log has the cause."
+            if disks.for_lack_of_room(error):
+                raise disks.disk_full() from error
+            detail = "Storage is away or missing a file; the server's log has the cause."
             raise Unavailable("storage_unavailable", detail) from error
-
-
-@cache
-def _s3(url: str, patient: bool) -> S3Store:
-    """Made once in each process, to keep its connections open."""
-    endpoints = (os.environ.get(f"AWS_ENDPOINT{end}", "") for end in ("", "_URL", "_URL_S3"))
-    return S3Store.from_url(
-        url,
-        client_options={
-            "allow_http": any(endpoint.startswith("http://") for endpoint in endpoints),
-            # This spans a whole download. Silence is what shows that a store is away.
-            "timeout": "6h" if patient else "2s",
-            "read_timeout": "30s",
-        },
-        # The default is to go on for three minutes, which no request can wait for.
-        retry_config={
-            "max_retries": 6 if patient else 1,
-            "retry_timeout": timedelta(seconds=10 if patient else 1),
-        },
-    )
 
 
 def _sync(path: Path) -> None:

@@ -1,0 +1,50 @@
+"""Telling that a disk is full, and holding back the room that it takes to get out of that."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gradserve.errors import Unavailable
+from gradserve.limits import MIB
+
+FULL_BELOW = 4 * MIB  # of free space, which is about one piece of a dataset
+RESERVE = 16 * MIB
+_STEP = 64 * 1024
+
+
+def is_full(folder: Path) -> bool:
+    disk = os.statvfs(folder)
+    out_of_inodes = disk.f_files > 0 and disk.f_favail == 0
+    return out_of_inodes or disk.f_bavail * disk.f_frsize < FULL_BELOW
+
+
+def disk_full() -> Unavailable:
+    return Unavailable("disk_full", "The server's disk is full. Delete datasets, or add space.")
+
+
+def for_lack_of_room(error: BaseException) -> bool:
+    """By the message, since libraries in Rust pass on nothing else."""
+    return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
+
+
+def is_whole(reserve: Path) -> bool:
+    return reserve.exists() and reserve.stat().st_size >= RESERVE
+
+
+def fill(reserve: Path) -> None:
+    """Make a file take up RESERVE bytes, or as much of that as there is room for."""
+    with suppress(OSError), reserve.open("ab") as file:
+        for start in range(file.tell(), RESERVE, _STEP):
+            os.posix_fallocate(file.fileno(), start, _STEP)
+
+
+@contextmanager
+def lent(reserve: Path) -> Iterator[None]:
+    with suppress(FileNotFoundError):
+        os.truncate(reserve, 0)
+    try:
+        yield
+    finally:
+        fill(reserve)
