@@ -3,10 +3,13 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from tests.harness.server import free_port
@@ -17,6 +20,12 @@ def find_postgres():
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     found = installed[-1] if installed else shutil.which("initdb")
     return Path(found).resolve().parent if found else None
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Postgres:
@@ -42,6 +51,27 @@ class Postgres:
 
     def stop(self, mode="fast"):
         self._run("pg_ctl", "stop", "-w", "-m", mode)
+
+    @contextmanager
+    def stopped(self):
+        self.stop("immediate")
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open and nothing answers."""
+        first_line = (self.folder / "data" / "postmaster.pid").read_text().split()[0]
+        master = psutil.Process(int(first_line))
+        master.suspend()
+        every = [master, *master.children()]
+        try:
+            _signal(every, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(every, signal.SIGCONT)
 
     def new_database(self):
         """The URL of a new, empty database."""

@@ -37,6 +37,17 @@ class Gradserve(Process):
         self.data_dir = Path(folder) / "data"
         super().__init__(folder, GRADSERVE, *arguments, **{"data_dir": self.data_dir, **settings})
 
+    def run(self):
+        """To its end. Returns the exit status."""
+        with self:
+            return self.process.wait(120)
+
+    def patched(self, code):
+        """Run this Python first, in this process though not in its children."""
+        main = f"{code}\nfrom gradserve.cli import main; main()"
+        self.command[:1] = [sys.executable, "-c", main]
+        return self
+
     def logged(self, event, **fields):
         """The log's entries for an event that have these fields."""
         entries = (json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{"))

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
@@ -8,6 +9,7 @@ from gradserve.errors import Invalid, Unavailable
 from gradserve.settings import Settings
 from gradserve.store.database import Database
 from gradserve.store.migrate import migrate
+from gradserve.store.postgres import parameters_of
 from tests.harness.postgres import Postgres
 from tests.harness.server import Gradserve, Server, eventually, ok, refused
 from tests.harness.tables import B
@@ -106,9 +108,47 @@ def test_a_read_only_postgres_is_unavailable_for_writes(tmp_path, postgres):
         connection.exec_driver_sql("SET TRANSACTION READ ONLY; DELETE FROM models")
 
 
-def test_sqlite_syncs_its_log_at_every_commit(api):
-    assert query(api, "PRAGMA journal_mode") == [("wal",)]
-    assert query(api, "PRAGMA synchronous") == [(2,)]
+def test_the_urls_own_parameters_win(tmp_path, postgres):
+    url = postgres.new_database()
+    given = Gradserve(tmp_path, database_url=f"{url}?application_name=mine&connect_timeout=17")
+    assert query(given, "SHOW application_name") == [("mine",)]
+    with database_of(given).read() as connection:
+        parameters = connection.connection.driver_connection.info.get_parameters()
+    assert parameters["connect_timeout"] == "17"
+    assert query(Gradserve(tmp_path, database_url=url), "SHOW application_name") == [("gradserve",)]
+
+
+def test_of_several_hosts_the_one_that_takes_writes_is_used(tmp_path, postgres, own_postgres):
+    url = f"postgresql://gradserve@127.0.0.1:{own_postgres.port},127.0.0.1:{postgres.port}/postgres"
+    port = partial(query, Gradserve(tmp_path, database_url=url), "SELECT inet_server_port()")
+    assert port() == [(own_postgres.port,)]
+    with psycopg.connect(own_postgres.url("postgres")) as connection:
+        connection.execute("ALTER DATABASE postgres SET default_transaction_read_only = on")
+    assert port() == [(postgres.port,)]
+    with pytest.raises(Unavailable):
+        database_of(Gradserve(tmp_path, database_url=own_postgres.url("postgres"))).check()
+    with own_postgres.stopped():
+        assert port() == [(postgres.port,)]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [("a/b+c=", "a/b+c="), ("50%", "50%"), ("a%40b", "a@b"), ("a?#", "a?#")]
+)
+def test_a_password_needs_no_more_escapes_than_it_must(written, meant):
+    assert parameters_of(f"me:{written}@127.0.0.1/db")["password"] == meant
+
+
+@pytest.mark.parametrize(("state", "code"), [("53100", "disk_full"), ("XX001", "database_damaged")])
+def test_a_fault_that_postgres_reports_is_named_and_fails_the_check(
+    tmp_path, postgres, state, code
+):
+    database = database_of(Gradserve(tmp_path, database_url=postgres.new_database()))
+    database.check()
+    with pytest.raises(Unavailable) as met, database.write() as connection:
+        connection.exec_driver_sql(f"DO $$ BEGIN RAISE SQLSTATE '{state}'; END $$")
+    with pytest.raises(Unavailable) as checked:
+        database.check()
+    assert met.value.code == checked.value.code == code
 
 
 @pytest.mark.parametrize(

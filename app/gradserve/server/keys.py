@@ -20,12 +20,17 @@ def needs_key(settings: Settings, address: str) -> bool:
 def stored_key(data_dir: Path) -> tuple[str, Path]:
     """The key in the data folder, made on first use, and where it is."""
     path = data_dir.resolve() / "api-key"
+    if not path.exists():
+        _make_key(path)
+    if key := path.read_text().strip():
+        return key, path
+    raise Invalid("bad_setting", f"{path} is empty. Put a key in it, or delete it.")
+
+
+def _make_key(path: Path) -> None:
     # Written under another name, for its owner alone, so that replicas that start together agree.
-    with tempfile.NamedTemporaryFile("w", dir=data_dir) as file:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
         print(secrets.token_urlsafe(32), file=file, flush=True)
         os.fsync(file.fileno())
         with suppress(FileExistsError):
             os.link(file.name, path)
-    if key := path.read_text().strip():
-        return key, path
-    raise Invalid("bad_setting", f"{path} is empty. Put a key in it, or delete it.")

@@ -23,6 +23,7 @@ from gradserve.service.datasets.stored import sweeping
 from gradserve.service.jobs import leases
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.service.training.job import Trainer
+from gradserve.store.database import Hindsight
 from gradserve.store.queue import IMPORT, TRAINING, Kind, Lease
 from gradserve.store.records import Record
 from gradserve.store.signals import WORK
@@ -50,6 +51,7 @@ class Worker:
             signal.signal(number, self._stop)
         runs: dict[Kind, Run] = {TRAINING: Trainer(), IMPORT: run_import}
         poll = min(1, self.backend.settings.lease_seconds * leases.POLL_SHARE)
+        hindsight = Hindsight(poll)
         listening = self.backend.database.listen(WORK, self._bell.put)
         # Pieces run in parallel, and a BLAS that also does is many times slower on a busy machine.
         with threadpool_limits(1), listening, sweeping(self.backend):
@@ -58,7 +60,9 @@ class Worker:
                 worked = False
                 with suppress(Unavailable):  # logged where it happened; the next round tries again
                     for kind, run in runs.items():
-                        if not self._stopping and (record := leases.claim(self.backend, kind)):
+                        if not self._stopping and (
+                            record := leases.claim(self.backend, kind, hindsight)
+                        ):
                             self._see_through(kind, record, run)
                             worked = True
                 if not worked:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from gradserve.errors import Unavailable
 from gradserve.settings import Settings
+from gradserve.store import disks, queue
 from gradserve.store.database import Database
 from gradserve.store.storage import Storage
 
@@ -32,8 +33,13 @@ class Backend:
         return tempfile.TemporaryFile(dir=self.settings.data_dir)
 
     def check(self) -> None:
+        """That it could take a job now, and store the result."""
+        self.database.check()
         with self.database.read() as connection:
-            connection.exec_driver_sql("SELECT 1")
+            queue.count(connection, queue.TRAINING, "queued")
+        with disk_errors():
+            if disks.is_full(self.settings.data_dir):
+                raise disks.disk_full()
         self.storage.check()
 
 
@@ -60,5 +66,7 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if disks.for_lack_of_room(error):
+            raise disks.disk_full() from error
         detail = f"The server cannot write to its data folder: {error.strerror or error}."
         raise Unavailable("storage_unavailable", detail) from error

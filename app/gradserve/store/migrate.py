@@ -1,65 +1,61 @@
 """Bringing a database's schema up to date, one process at a time."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from gradserve.errors import Conflict, Invalid
+from gradserve.errors import Conflict
 from gradserve.store.database import Database
 
-ADVISORY_LOCK = 0x6772616473657276  # "gradserv"
+VERSION_TABLE = "gradserve_version"
+
+# The first release kept its revision under Alembic's default name, as other applications do.
+_SHARED_TABLE, _FIRST = "alembic_version", "0001"
+_FIRST_TABLES = {"datasets", "models", "names", "parts", "tallies"}
 
 
 def migrate(database: Database) -> None:
-    config = Config()
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    with _alone(database) as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-        if found is not None and found not in known:
-            detail = f"The database's schema ({found}) is from a newer release. Upgrade gradserve."
-            raise Conflict("newer_schema", detail)
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+    with database.alone() as connection:
+        upgrade(connection)
 
 
-@contextmanager
-def _alone(database: Database) -> Iterator[sa.Connection]:
-    if not database.on_sqlite:
-        with database.write() as connection:
-            _check_encoding(connection)
-            # A migration may be long, and so may the wait for another process's.
-            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(ADVISORY_LOCK)))
-            yield connection
-        return
-    # The switch to WAL does not wait for SQLite's own lock, so it needs this one.
-    with Path(f"{database.engine.url.database}-migration").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with database.write() as connection:
-            yield connection
-        with database.read() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+def upgrade(connection: sa.Connection, to: str = "head") -> None:
+    config = _config()
+    config.attributes |= {"connection": connection, "version_table": VERSION_TABLE}
+    if revision(connection) and VERSION_TABLE not in sa.inspect(connection).get_table_names():
+        command.stamp(config, _FIRST)
+        connection.exec_driver_sql(f"DELETE FROM {_SHARED_TABLE} WHERE version_num = '{_FIRST}'")
+        if not _revisions(connection, _SHARED_TABLE):
+            connection.exec_driver_sql(f"DROP TABLE {_SHARED_TABLE}")
+    command.upgrade(config, to)
 
 
-def _check_encoding(connection: sa.Connection) -> None:
-    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
-    if encoding not in ("UTF8", "SQL_ASCII"):
-        detail = f"A database in {encoding} cannot hold every column name. Create it in UTF8."
-        raise Invalid("bad_setting", detail)
+def revision(connection: sa.Connection) -> str | None:
+    """That of the database's schema, if it has one. A newer release's is refused."""
+    tables = set(sa.inspect(connection).get_table_names())
+    if VERSION_TABLE not in tables:
+        ours = tables >= {_SHARED_TABLE, *_FIRST_TABLES}
+        return _FIRST if ours and _FIRST in _revisions(connection, _SHARED_TABLE) else None
+    [found] = _revisions(connection, VERSION_TABLE)
+    if found not in {s.revision for s in ScriptDirectory.from_config(_config()).walk_revisions()}:
+        detail = f"The database's schema ({found}) is from a newer release. Upgrade gradserve."
+        raise Conflict("newer_schema", detail)
+    return found
 
 
-def _scripts() -> Path:
-    """Inside the package in a wheel; beside it in a checkout."""
+def _revisions(connection: sa.Connection, table: str) -> list[str]:
+    return list(connection.scalars(sa.text(f"SELECT version_num FROM {table}")))
+
+
+def _config() -> Config:
+    """The scripts are inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
-    return next(
-        path for root in (package, package.parents[1]) if (path := root / "migrations").is_dir()
+    scripts = next(
+        p for root in (package, package.parents[1]) if (p := root / "migrations").is_dir()
     )
+    config = Config()
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    return config

@@ -33,9 +33,10 @@ class Lease:
     attempt: int
 
 
-def claim(connection: sa.Connection, kind: Kind, seconds: float) -> sa.Row[Any] | None:
-    """Take the oldest job that is waiting, or whose worker has gone quiet."""
-    return connection.execute(_claiming(kind, connection.dialect.name, seconds)).first()
+def claim(connection: sa.Connection, kind: Kind, seconds: float, by: float) -> sa.Row[Any] | None:
+    """Take the oldest job that is waiting, or whose lease had run out `by` some time."""
+    claiming = _claiming(kind, connection.dialect.name, seconds)
+    return connection.execute(claiming, {"by": by}).first()
 
 
 @cache  # as for the other statements of every job: building one takes longer than running it
@@ -46,7 +47,8 @@ def _claiming(kind: Kind, dialect: str, seconds: float) -> sa.Executable:
         first = sa.select(table.c.serial).where(condition).order_by(table.c.serial).limit(1)
         return first.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
 
-    chosen = sa.func.coalesce(oldest(abandoned(kind, dialect)), oldest(table.c.status == "queued"))
+    quiet = abandoned(kind, sa.bindparam("by"))
+    chosen = sa.func.coalesce(oldest(quiet), oldest(table.c.status == "queued"))
     taken = table.update().where(table.c.serial == chosen)
     taken = taken.values(
         status=kind.running,
@@ -66,6 +68,12 @@ def renew(connection: sa.Connection, lease: Lease, seconds: float, progress: flo
 def hand_back(connection: sa.Connection, lease: Lease) -> bool:
     update = _held(lease.kind)
     return _if_held(connection, lease, update, status="queued", progress=0, lease_until=None)
+
+
+def hand_back_all(connection: sa.Connection) -> None:
+    for kind in (TRAINING, IMPORT):
+        running = kind.table.update().where(kind.table.c.status == kind.running)
+        connection.execute(running.values(status="queued", progress=0, lease_until=None))
 
 
 def finish(
@@ -92,8 +100,8 @@ def unfinished(kind: Kind) -> sa.ColumnElement[bool]:
     return (kind.table.c.status == "queued") | (kind.table.c.status == kind.running)
 
 
-def abandoned(kind: Kind, dialect: str) -> sa.ColumnElement[bool]:
-    return (kind.table.c.status == kind.running) & (kind.table.c.lease_until < clock(dialect))
+def abandoned(kind: Kind, by: float | sa.BindParameter[float]) -> sa.ColumnElement[bool]:
+    return (kind.table.c.status == kind.running) & (kind.table.c.lease_until < by)
 
 
 def count(connection: sa.Connection, kind: Kind, status: str) -> int:

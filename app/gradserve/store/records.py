@@ -78,9 +78,12 @@ def jobs_needing(connection: sa.Connection, dataset_id: str) -> list[str]:
     return list(connection.scalars(jobs))
 
 
-def discard_abandoned_uploads(connection: sa.Connection) -> None:
-    quiet = abandoned(UPLOAD, connection.dialect.name)
-    connection.execute(datasets.update().where(quiet).values(status="deleted"))
+def has_abandoned_uploads(connection: sa.Connection, by: float) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(abandoned(UPLOAD, by)))))
+
+
+def discard_abandoned_uploads(connection: sa.Connection, by: float) -> None:
+    connection.execute(datasets.update().where(abandoned(UPLOAD, by)).values(status="deleted"))
 
 
 def deleted_datasets(connection: sa.Connection) -> list[str]:

@@ -1,18 +1,19 @@
-"""Waking other processes: named pipes beside SQLite, LISTEN and NOTIFY on Postgres."""
+"""Waking other processes. Postgres has NOTIFY for that; beside SQLite there are named pipes."""
 
 import errno
 import os
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 # A job was queued; a model ended, was deleted or changed its standing. Each carries the id.
 Topic = Literal["gradserve_work", "gradserve_change"]
 WORK: Topic = "gradserve_work"
 CHANGE: Topic = "gradserve_change"
+Signal = tuple[Topic, str]
 
 
 def send_by_pipe(folder: Path, topic: Topic, message: str) -> None:
@@ -55,30 +56,3 @@ def listen_to_pipe(folder: Path, topic: Topic, hear: Callable[[str], None]) -> I
         os.write(pipe, b"\n")
         thread.join()
         os.close(pipe)
-
-
-@contextmanager
-def listen_to_postgres(
-    args: Sequence[Any], kwargs: Mapping[str, Any], topic: Topic, hear: Callable[[str], None]
-) -> Iterator[None]:
-    import psycopg
-
-    stopped = threading.Event()
-
-    def relay() -> None:
-        while not stopped.is_set():
-            with suppress(psycopg.Error), psycopg.connect(*args, **kwargs) as connection:
-                connection.autocommit = True
-                connection.execute(f"LISTEN {topic}")
-                while not stopped.is_set():
-                    for notice in connection.notifies(timeout=0.2):
-                        hear(notice.payload)
-            stopped.wait(0.5)
-
-    thread = threading.Thread(target=relay, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopped.set()
-        thread.join(1)

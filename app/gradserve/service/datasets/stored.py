@@ -1,6 +1,7 @@
 """Making, finding and deleting datasets."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from gradserve.service.datasets.contents import Contents, folder_of
 from gradserve.service.datasets.uploads import Upload, receive
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.store import queue, records
+from gradserve.store.database import Hindsight
 from gradserve.store.records import Record
 from gradserve.store.signals import CHANGE
 from gradserve.store.tables import datasets
@@ -39,6 +41,16 @@ def get_contents(backend: Backend, dataset_id: str) -> Contents:
         return contents_of(find_dataset(connection, dataset_id))
 
 
+@contextmanager
+def unless_deleted(backend: Backend, dataset_id: str) -> Iterator[None]:
+    """For reading a dataset's pieces, which a delete may take away meanwhile."""
+    try:
+        yield
+    except Unavailable:
+        get_dataset(backend, dataset_id)
+        raise
+
+
 def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Dataset]:
     with backend.database.read() as connection:
         found, after = records.page(connection, datasets, limit, cursor)
@@ -46,7 +58,7 @@ def list_datasets(backend: Backend, limit: int, cursor: str | None) -> Page[Data
 
 
 def cancel_import(backend: Backend, dataset_id: str) -> Dataset:
-    with backend.database.write((CHANGE, dataset_id)) as connection:
+    with backend.database.write((CHANGE, dataset_id), freeing=True) as connection:
         record = find_dataset(connection, dataset_id, lock=True)
         if not queue.cancel(connection, queue.IMPORT, record.id) and record.status != "cancelled":
             raise Conflict("already_ended", f"The dataset is {record.status}: nothing to cancel.")
@@ -57,30 +69,42 @@ def cancel_import(backend: Backend, dataset_id: str) -> Dataset:
 
 
 def delete_dataset(backend: Backend, dataset_id: str) -> None:
-    with backend.database.write() as connection:
+    with backend.database.write(freeing=True) as connection:
         record = find_dataset(connection, dataset_id, lock=True)
         if jobs := records.jobs_needing(connection, record.id):
             detail = f"Unfinished jobs need the dataset: {quoted(*jobs)}. Wait, or cancel them."
             raise Conflict("dataset_in_use", detail)
         records.update(connection, datasets, record.id, status="deleted", idempotency_key=None)
     with suppress(Unavailable):  # it is deleted all the same, and a later sweep takes its files
-        sweep(backend)
+        remove_deleted(backend)
 
 
 def sweeping(backend: Backend) -> AbstractContextManager[None]:
     """Every process clears up after those that died or stalled."""
-    return repeating(lambda: sweep(backend), backend.settings.lease_seconds / 3)
+    seconds = backend.settings.lease_seconds / 3
+    hindsight = Hindsight(seconds)
+
+    def sweep() -> None:
+        backend.database.tend()
+        with backend.database.read() as connection:
+            abandoned = records.has_abandoned_uploads(connection, by := hindsight.time(connection))
+        if abandoned:
+            with backend.database.write(freeing=True) as connection:
+                records.discard_abandoned_uploads(connection, by)
+        remove_deleted(backend)
+
+    return repeating(sweep, seconds)
 
 
-def sweep(backend: Backend) -> None:
-    """Remove the files of deleted datasets and abandoned uploads. The row goes last."""
-    backend.database.end_stalled_sessions()
-    with backend.database.write() as connection:
-        records.discard_abandoned_uploads(connection)
+def remove_deleted(backend: Backend) -> None:
+    """Remove the files of deleted datasets, unless a backup is copying. The row goes last."""
+    with backend.database.read() as connection:
         deleted = records.deleted_datasets(connection)
+    if not deleted or backend.database.has_snapshot():  # in this order, or one could start between
+        return
     for dataset_id in deleted:
         backend.storage.clear(folder_of(dataset_id))
-        with backend.database.write() as connection:
+        with backend.database.write(freeing=True) as connection:
             records.remove(connection, datasets, dataset_id)
 
 

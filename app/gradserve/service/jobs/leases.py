@@ -3,16 +3,18 @@
 from gradserve.service.backend import Backend
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.store import queue, records
+from gradserve.store.database import Hindsight
 from gradserve.store.records import Record
 from gradserve.store.signals import CHANGE, WORK
 
-# A lease runs out a little early, so that the next poll takes the job over within the setting.
-HELD_SHARE, POLL_SHARE = 0.85, 0.1
+# A lease runs out early, since it takes up to three polls to be sure of that and take the job over.
+HELD_SHARE, POLL_SHARE = 0.7, 0.1
 
 
-def claim(backend: Backend, kind: queue.Kind) -> Record | None:
+def claim(backend: Backend, kind: queue.Kind, hindsight: Hindsight) -> Record | None:
+    seconds = backend.settings.lease_seconds * HELD_SHARE
     with backend.database.write() as connection:
-        return queue.claim(connection, kind, backend.settings.lease_seconds * HELD_SHARE)
+        return queue.claim(connection, kind, seconds, hindsight.time(connection))
 
 
 def renew(backend: Backend, job: Job) -> bool:

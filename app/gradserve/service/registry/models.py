@@ -69,7 +69,7 @@ def list_models(
 
 def cancel_model(backend: Backend, reference: str) -> Model:
     model_id = get_model(backend, reference).id
-    with backend.database.write((CHANGE, model_id)) as connection:
+    with backend.database.write((CHANGE, model_id), freeing=True) as connection:
         queue.cancel(connection, queue.TRAINING, model_id)
         model = model_of(find_model(connection, model_id))
     if model.status != "cancelled":
@@ -83,7 +83,7 @@ def delete_model(backend: Backend, reference: str) -> str:
     if reference == model.name:
         detail = f"A bare name is never deleted. Give a version, as in {reference}@{model.version}."
         raise Invalid("version_needed", detail)
-    with backend.database.write((CHANGE, model.id)) as connection:
+    with backend.database.write((CHANGE, model.id), freeing=True) as connection:
         if model.name and versions.lock(connection, model.name) == model.version:
             detail = f"This version is pinned. Pin another, or unpin, by PUT /names/{model.name}."
             raise Conflict("version_pinned", detail)
