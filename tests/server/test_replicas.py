@@ -70,6 +70,15 @@ def test_a_change_of_live_version_reaches_the_other_replica_within_a_second(site
     assert after_a_second_of(live) == first["id"]
 
 
+def test_a_backup_goes_from_s3_to_s3_and_back_to_a_folder(site, tmp_path):
+    dataset = site.one.post("/datasets", {"data": B})
+    backup = f"s3://{BUCKET}/backup"
+    assert Gradserve(tmp_path / "old", "backup", backup, **site.one.settings).run() == 0
+    assert Gradserve(tmp_path, "restore", backup, **site.s3.aws).run() == 0
+    with Server(tmp_path, "--workers", 0) as restored:
+        assert restored.get(f"/datasets/{dataset['id']}/rows")["rows"][2] == {"x": 3, "y": 5}
+
+
 def test_a_silent_store_fails_the_readiness_check_before_a_probe_gives_up(site):
     with site.s3.frozen():
         assert refused(site.one.http.get("/ready", timeout=10), 503) == "storage_unavailable"

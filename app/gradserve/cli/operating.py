@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from gradserve.cli.output import show, tell
+
 commands = typer.Typer()
 
 Parent = Annotated[int, typer.Option(hidden=True)]
@@ -38,6 +40,35 @@ def migrate() -> None:
     from gradserve.server import processes
 
     processes.prepare()
+
+
+@commands.command()
+def check() -> None:
+    """Make the checks of /ready, where there is no API to ask."""
+    from gradserve.server import processes
+
+    processes.prepare(migrating=False).check()
+
+
+@commands.command()
+def backup(to: Annotated[str, typer.Argument(help="A new folder, or s3://bucket/prefix.")]) -> None:
+    """Copy the database and the datasets, even while serving, and check the copy."""
+    from gradserve.server.processes import prepare
+    from gradserve.service.backups import back_up
+
+    show(f"Backed up and checked {back_up(prepare(migrating=False), to)}.")
+
+
+@commands.command()
+def restore(backup: Annotated[str, typer.Argument(help="A backup's folder or prefix.")]) -> None:
+    """Fill an empty database and its storage from a backup, and check them."""
+    from gradserve.server.processes import prepare
+    from gradserve.service.backups import restore
+
+    restored = restore(prepare(migrating=False), backup)
+    for dataset_id in restored.lost:
+        tell(f"note: the backup lacks files of {dataset_id}, so it is marked as failed.")
+    show(f"Restored and checked {restored}.")
 
 
 @commands.command(hidden=True)
