@@ -18,6 +18,8 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=10s --timeout=10s --start-period=30s \
-    CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/ready', trust_env=False).raise_for_status()"]
+# A worker has no port, so it makes the same checks itself.
+HEALTHCHECK --interval=10s --timeout=30s --start-period=30s \
+    CMD if grep -qwz worker /proc/1/cmdline; then gradserve check; \
+    else python -c "import httpx; httpx.get('http://127.0.0.1:8000/ready', trust_env=False).raise_for_status()"; fi
 CMD ["gradserve", "serve", "--host", "0.0.0.0"]

@@ -13,6 +13,7 @@ x-s3: &s3
   AWS_REGION:
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
 
 x-settings: &settings
   <<: *s3
@@ -22,6 +23,7 @@ x-settings: &settings
   GRADSERVE_DASK_SCHEDULER:
   GRADSERVE_LEASE_SECONDS:
   GRADSERVE_JOB_SECONDS:
+  GRADSERVE_SILENCE_SECONDS:
   GRADSERVE_MAX_UPLOAD_BYTES:
   GRADSERVE_MAX_QUEUED:
 
@@ -67,15 +69,6 @@ services:
     <<: *service
     command: [gradserve, worker]
     environment: *settings
-    healthcheck:
-      # A worker has no port. This is the check of database and storage that /ready makes.
-      test:
-        - CMD
-        - python
-        - -c
-        - from gradserve.server.processes import prepare; prepare(migrating=False).check()
-      interval: 30s
-      timeout: 30s
 
   dask-scheduler:
     <<: *image

@@ -30,6 +30,10 @@ class NotFound(Problem):
     status = 404
 
 
+class TimedOut(Problem):
+    status = 408
+
+
 class Conflict(Problem):
     """The resource is not ready, or is in use."""
 

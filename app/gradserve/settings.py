@@ -21,6 +21,8 @@ class Settings(BaseSettings):
     keyless_hosts: str = ""
     lease_seconds: float = Field(15, ge=1, le=86_400)
     job_seconds: float = Field(6 * 3600, gt=0)
+    silence_seconds: float = Field(60, gt=0)
+    grace_seconds: float = Field(30, ge=0)
     max_upload_bytes: int = Field(10 * 1024**3, gt=0)
     max_queued: int = Field(10_000, gt=0)
 

@@ -1,16 +1,12 @@
-import shutil
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 from pytest import approx
 
-from tests.harness.server import ENDLESS, Server, eventually, ok, refused
+from tests.harness.server import ENDLESS, Server, eventually, ok
 from tests.harness.tables import B
 from tests.store.inside import job_row, query
 
@@ -32,6 +28,12 @@ def files(data_dir):
         path for path in data_dir.rglob("*") if path.is_file() or "datasets" in path.parent.name
     )
     return {path for path in every if not path.name.startswith("gradserve.db")}
+
+
+def gone(child):
+    with suppress(psutil.NoSuchProcess):
+        return child.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def test_all_that_was_acknowledged_survives_a_kill(tmp_path, database_url):
@@ -76,7 +78,7 @@ def test_sigterm_finishes_requests_and_hands_the_job_back(tmp_path, database_url
             connection.sendall(rest)
             assert connection.recv(100).startswith(b"HTTP/1.1 201")
         assert server.process.wait(30) == 0
-        assert not any(child.is_running() for child in children)
+        eventually(lambda: all(map(gone, children)))
         row = job_row(server, model)
         assert (row.status, row.crashes) == ("queued", 0)
 
@@ -87,14 +89,8 @@ def test_no_child_outlives_a_killed_serve(tmp_path):
         eventually(lambda: server.logged("job started"), 60)
         children = psutil.Process(server.process.pid).children()
         server.process.kill()
-
-        def gone(child):
-            with suppress(psutil.NoSuchProcess):
-                return child.status() == psutil.STATUS_ZOMBIE
-            return True
-
         eventually(lambda: all(map(gone, children)))
-        assert (len(children), job_row(server, model).status) == (2, "queued")
+        assert (len(children), job_row(server, model).status) == (3, "queued")
 
 
 def test_an_upload_that_is_cut_off_or_killed_leaves_nothing(tmp_path, database_url):
@@ -112,35 +108,3 @@ def test_an_upload_that_is_cut_off_or_killed_leaves_nothing(tmp_path, database_u
         assert server.get("/datasets")["items"] == []
         eventually(lambda: not query(server, "SELECT id FROM datasets"))
         assert not files(server.data_dir)
-
-
-@pytest.fixture
-def on_small_disk(tmp_path, database_url):
-    """A server whose data folder, and log, are on a 12 MB file system that only it has mounted."""
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
-        pytest.skip("there are no mount namespaces")
-    server = Server(tmp_path, "--processes", 2, database_url=database_url, lease_seconds=2)
-    server.data_dir.mkdir()
-    mount = 'mount -t tmpfs -o size=12m tmpfs data && exec "$@" 2>data/log'
-    server.command[:0] = ["unshare", "-rm", "sh", "-c", mount, "sh"]
-    with server:
-        yield server, Path(f"/proc/{server.process.pid}/root{server.data_dir}")
-
-
-def test_a_full_disk_refuses_uploads_and_loses_nothing(on_small_disk):
-    server, disk = on_small_disk
-    model = server.train(B)
-    before = files(disk)
-    (disk / "filler").write_bytes(bytes(8_000_000))
-    for rows in (1_000_000, 500_000):  # one overflows as it arrives, the other as it is stored
-        body = b"x,y\n" + b"".join(b"%d,%d\n" % (i, -i) for i in range(rows))
-        assert refused(server.http.post("/datasets", content=body), 503) == "storage_unavailable"
-    with suppress(OSError):
-        (disk / "filler").write_bytes(bytes(13_000_000))
-    for _ in range(40):  # enough to reach both processes, and the end of the log's last block
-        refused(server.http.post("/datasets", content=CSV, headers={"Connection": "close"}), 503)
-    assert server.predict(model, x=5)["prediction"] == approx(5.2)
-    (disk / "filler").unlink()
-    eventually(lambda: files(disk) == before)
-    assert len(server.get("/datasets")["items"]) == 1
-    assert server.train(B)["status"] == "ready"

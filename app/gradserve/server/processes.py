@@ -1,7 +1,8 @@
 """What `serve`, `worker` and `migrate` run."""
 
-import atexit
+import asyncio
 import gc
+import math
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from importlib.util import find_spec
 from types import FrameType
 
@@ -18,9 +20,9 @@ import uvicorn
 
 from gradserve import logs
 from gradserve.errors import Invalid
+from gradserve.server import watchdog
 from gradserve.server.keys import needs_key, stored_key
-from gradserve.server.protocol import BoundedHead
-from gradserve.server.supervisor import GRACE, Supervisor
+from gradserve.server.supervisor import Supervisor
 from gradserve.service.backend import Backend
 from gradserve.settings import read_settings
 from gradserve.store.migrate import migrate
@@ -28,6 +30,7 @@ from gradserve.store.storage import Storage
 
 BACKGROUND = 10  # a supervised worker's niceness: predictions come before training
 SHARED_MEMORY = "/dev/shm"
+LAST_WORDS = 2  # seconds past its grace that a process has to tidy up, before it is killed
 KEEP_ALIVE = 75  # seconds; a proxy or client must close first, or it may send into a closed socket
 
 
@@ -48,7 +51,9 @@ def prepare(migrating: bool = True) -> Backend:
 def serve(host: str, port: int, processes: int, workers: int) -> None:
     """Be one API process, and supervise the others and the workers."""
     backend = prepare()
-    backend.database.engine.dispose()
+    # Closing SQLite would remove its index file, and a full disk has no room for another.
+    if not backend.database.on_sqlite:
+        backend.database.engine.dispose()
     settings, log = backend.settings, structlog.get_logger()
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -56,15 +61,13 @@ def serve(host: str, port: int, processes: int, workers: int) -> None:
     if needs_key(settings, address):
         os.environ["GRADSERVE_API_KEY"], path = stored_key(settings.data_dir)
         log.warning("requests need the key in this file", path=str(path))
-    if processes > 1:  # each counts in a file of its own, and any of them can add those up
-        # The files are mapped into memory, so on a disk that is full, counting would be a crash.
-        memory = SHARED_MEMORY if os.access(SHARED_MEMORY, os.W_OK) else None
-        counts = tempfile.TemporaryDirectory(prefix="gradserve-metrics-", dir=memory)
-        atexit.register(counts.cleanup)
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts.name
-    supervisor = Supervisor()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    try:
+    with ExitStack() as stack:
+        if processes > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(_folder_for_counts())
+        supervisor = Supervisor(settings.grace_seconds + LAST_WORDS / 2)
+        stack.callback(supervisor.join)
+        stack.callback(supervisor.stop)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         for _ in range(workers):
             supervisor.start("worker")
         for _ in range(processes - 1):
@@ -72,9 +75,14 @@ def serve(host: str, port: int, processes: int, workers: int) -> None:
         shown = f"[{address}]" if ":" in address else address
         log.info("serving", url=f"http://{shown}:{port}", pid=os.getpid())
         _run_api(listener, supervisor.stop)
-    finally:
-        supervisor.stop()
-        supervisor.join()
+    os._exit(0)  # a thread may still be reading a file, for a request that has been given up
+
+
+def _folder_for_counts() -> tempfile.TemporaryDirectory[str]:
+    """Each API process counts in a file of its own, and any of them can add those up."""
+    # The files are mapped into memory, so on a disk that is full, counting would be a crash.
+    memory = SHARED_MEMORY if os.access(SHARED_MEMORY, os.W_OK) else None
+    return tempfile.TemporaryDirectory(prefix="gradserve-metrics-", dir=memory)
 
 
 def api(descriptor: int, parent: int) -> None:
@@ -88,6 +96,7 @@ def api(descriptor: int, parent: int) -> None:
     logs.configure()
     threading.Thread(target=leave_with_parent, daemon=True).start()
     _run_api(socket.socket(fileno=descriptor), lambda: None)
+    os._exit(0)
 
 
 def work(parent: int | None) -> None:
@@ -108,28 +117,37 @@ def _run_api(listener: socket.socket, on_signal: Callable[[], None]) -> None:
 
     from gradserve.server.api.waiting import Waiters
     from gradserve.server.application import create_app
+    from gradserve.server.protocol import bounded_http
 
-    waiters = Waiters()
+    settings, waiters = read_settings(), Waiters()
 
     class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            # The event loop would use this itself, but it wakes ten times a second anyway.
+            signal.set_wakeup_fd(watchdog.start(settings.grace_seconds + LAST_WORDS))
+            await super().main_loop()
+
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
             waiters.closing = True
             on_signal()
-            super().handle_exit(sig, frame)
+            self.force_exit = self.should_exit and sig == signal.SIGINT
+            self.should_exit = True
 
     config = uvicorn.Config(
-        create_app(read_settings(), waiters),
+        create_app(settings, waiters),
         interface="asgi3",
         lifespan="on",
-        http=BoundedHead,
+        http=bounded_http(settings.silence_seconds),
         ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=KEEP_ALIVE,
-        timeout_graceful_shutdown=GRACE,
+        timeout_graceful_shutdown=math.ceil(settings.grace_seconds),
     )
     gc.freeze()  # or each full collection walks every imported module, and stalls all requests
+    loop = (config.get_loop_factory() or asyncio.new_event_loop)()
     with threadpool_limits(1):
-        Server(config).run([listener])
+        # Unlike `Server.run`, this does not wait for the requests that outlast the grace.
+        loop.run_until_complete(Server(config).serve([listener]))

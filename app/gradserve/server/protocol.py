@@ -1,14 +1,36 @@
-"""HTTP with a limit on a request's head, which uvicorn would hold in memory however long it got."""
+"""HTTP with the limits that uvicorn lacks: on a request's head, and on a client's silence."""
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import asyncio
 
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from gradserve.errors import TimedOut
 from gradserve.limits import MIB
+from gradserve.server.api.problems import problem_response
+
+LOOKS = 4  # at a connection, within the time that it may be silent
 
 
-class BoundedHead(HttpToolsProtocol):
+def bounded_http(silence: float) -> type[HttpToolsProtocol]:
+    return type("BoundedHttp", (_BoundedHttp,), {"silence": silence})
+
+
+class _BoundedHttp(HttpToolsProtocol):
+    silence: float  # seconds
     _held = 0  # bytes since the last piece of a body, or the end of a request
+    _quiet_looks = 0
+    _unsent = 0  # bytes of an answer, at the last look
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._look_later()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._quiet_looks = 0
         self._held += len(data)
         super().data_received(data)
         if self._held > MIB and not self.transport.is_closing():
@@ -21,3 +43,31 @@ class BoundedHead(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._held = 0
         super().on_message_complete()
+
+    def _look_later(self) -> None:
+        self._next_look = self.loop.call_later(self.silence / LOOKS, self._look)
+
+    def _look(self) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        quiet = unsent == self._unsent if unsent else self._awaits_request
+        self._unsent, self._quiet_looks = unsent, self._quiet_looks + 1 if quiet else 0
+        if self._quiet_looks <= LOOKS:
+            return self._look_later()
+        if self.cycle and not self.cycle.response_started:
+            self._say_why()
+        return self.transport.abort()
+
+    @property
+    def _awaits_request(self) -> bool:
+        """The next move is the client's, and uvicorn's timer between requests is not running."""
+        if self.cycle is None or self.cycle.response_complete:
+            return self.timeout_keep_alive_task is None
+        held_back = self.flow.read_paused or self.cycle.waiting_for_100_continue
+        return self.cycle.more_body and not held_back
+
+    def _say_why(self) -> None:
+        detail = f"Nothing came for {self.silence:g} s (GRADSERVE_SILENCE_SECONDS). Send it again."
+        problem = TimedOut("client_silent", detail)
+        answer = problem_response(self.scope["path"], problem, {"Connection": "close"})
+        headers = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)
+        self.transport.write(STATUS_LINE[problem.status] + headers + b"\r\n" + answer.body)

@@ -1,5 +1,6 @@
 """Child processes that are started again whenever they end."""
 
+import math
 import os
 import subprocess
 import sys
@@ -9,12 +10,11 @@ from collections.abc import Sequence
 
 import structlog
 
-GRACE = 30  # seconds that a process has to finish its requests
-
 
 class Supervisor:
-    def __init__(self) -> None:
-        self._stopping = False
+    def __init__(self, grace: float) -> None:
+        self._grace = grace  # seconds that a child has to end
+        self._stopping, self._deadline = False, math.inf
         self._children: dict[object, subprocess.Popen[bytes]] = {}
         self._threads: list[threading.Thread] = []
 
@@ -28,13 +28,13 @@ class Supervisor:
     def stop(self) -> None:
         """Returns at once, so a signal handler may call it."""
         self._stopping = True
+        self._deadline = min(self._deadline, time.monotonic() + self._grace)
         for child in list(self._children.values()):
             child.terminate()
 
     def join(self) -> None:
-        deadline = time.monotonic() + GRACE
         for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            thread.join(max(self._deadline - time.monotonic(), 0))
         for child in self._children.values():
             child.kill()
 

@@ -44,7 +44,7 @@ def operations(server):
 def test_every_operation_but_the_probes_needs_a_key(keyed, stranger):
     answers = {path: stranger.request(method, path) for method, path in operations(keyed)}
     let_in = {path for path, answer in answers.items() if answer.status_code != 401}
-    assert let_in - {"/"} == {"/health", "/ready"}
+    assert let_in - {"/"} == {"/health", "/ready", "/v2/health/live", "/v2/health/ready"}
     assert answers["/models"].headers["www-authenticate"] == "Bearer"
 
 

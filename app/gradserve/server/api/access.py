@@ -14,7 +14,9 @@ from gradserve.settings import Settings
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 
 # The page at / holds no data: it asks for the key, and sends it with each request that it makes.
-_PUBLIC = re.compile(r"/(health|ready|docs|openapi\.json|static(-offline-docs)?/.*)?")
+_PUBLIC = re.compile(
+    r"/(health|ready|v2/health/(live|ready)|docs|openapi\.json|static(-offline-docs)?/.*)?"
+)
 _PREDICTING = re.compile(r"/models/[^/]+/predict|/v2(/.*)?")
 _PORT = re.compile(rb":\d*$")
 

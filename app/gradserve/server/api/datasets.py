@@ -83,7 +83,8 @@ def read_rows(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=10_000)] = 100,
 ) -> Rows:
-    return preview.read_rows(app.backend, dataset_id, offset, limit)
+    with stored.unless_deleted(app.backend, dataset_id):
+        return preview.read_rows(app.backend, dataset_id, offset, limit)
 
 
 @router.post(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import orjson
 from anyio import to_thread
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.sse import format_sse_event
 
@@ -27,6 +27,14 @@ EVENT_INTERVAL = 0.2  # seconds
 
 ModelName = Annotated[
     str, Path(pattern=NAME_PATTERN, openapi_examples={"example": {"value": "example"}})
+]
+LastEvent = Annotated[
+    str,
+    Header(
+        alias="Last-Event-ID",
+        pattern=r"^(end|[0-9]{0,18})$",
+        description="On reconnecting, the last `id` received.",
+    ),
 ]
 
 
@@ -90,29 +98,36 @@ def get_history(
     "/models/{id}/events",
     summary="Follow a job as server-sent events",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/event-stream": {"schema": {}, "example": examples.EVENTS}}}},
+    responses={
+        200: {"content": {"text/event-stream": {"schema": {}, "example": examples.EVENTS}}},
+        204: {"description": "The caller has already had `end`."},
+    },
 )
-async def get_events(reference: Reference, app: App) -> Response:
+async def get_events(reference: Reference, app: App, last: LastEvent = "") -> Response:
     """`progress` and `cost` as the job runs, then `end` with the model."""
     model = await get_model(reference, app)
+    if last == "end":  # the one answer after which a browser stops reconnecting
+        return Response(status_code=204)
+    events = _events(app, model, sent=int(last or -1))
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(_events(app, model), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
 
-async def _events(app: Context, model: Model) -> AsyncIterator[bytes]:
-    def event(name: str, /, **data: object) -> bytes:
-        return format_sse_event(event=name, data_str=orjson.dumps(data).decode())
+async def _events(app: Context, model: Model, sent: int) -> AsyncIterator[bytes]:
+    """`sent` is the last iteration whose cost the caller has."""
 
-    sent = -1
+    def event(name: str, event_id: str | None = None, /, **data: object) -> bytes:
+        return format_sse_event(event=name, id=event_id, data_str=orjson.dumps(data).decode())
+
     try:
         while not app.waiters.closing:
             yield event("progress", status=model.status, progress=model.progress)
             history = await to_thread.run_sync(models.get_history, app.backend, model.id)
             costs = zip(history.iteration, history.cost, strict=True)
-            yield b"".join(event("cost", iteration=i, cost=cost) for i, cost in costs if i > sent)
+            yield b"".join(event("cost", str(i), iteration=i, cost=c) for i, c in costs if i > sent)
             sent = max([sent, *history.iteration[-1:]])
             if model.ended:
-                yield event("end", **model.model_dump(mode="json"))
+                yield event("end", "end", **model.model_dump(mode="json"))
                 return
             model = await awaited(app, model.id, EVENT_INTERVAL)
     except Problem as problem:  # deleted meanwhile, or the database is away

@@ -97,9 +97,7 @@ async def health() -> Health:
     return Health()
 
 
-@router.get(
-    "/ready", summary="Are database and storage there?", responses=answers({"status": "ok"})
-)
+@router.get("/ready", summary="Can it do its work?", responses=answers({"status": "ok"}))
 def ready(app: App) -> Health:
     app.backend.check()
     return Health()

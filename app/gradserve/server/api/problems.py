@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from gradserve.errors import Invalid, Problem, quoted
 from gradserve.schemas.base import ProblemDetails
@@ -23,11 +24,22 @@ _HEADERS = {
 
 def handle_errors(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        headers = error.headers if isinstance(error, HTTPException) else None
-        return problem_response(request.scope["path"], _as_problem(request, error), headers)
+        problem = _as_problem(request, error)
+        headers = {"Allow": _allowed(request)} if problem.status == 405 else None
+        return problem_response(request.scope["path"], problem, headers)
 
     for kind in (Problem, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)
+
+
+def _allowed(request: Request) -> str:
+    """The router would name only the methods of the first route with this path."""
+
+    def has_route(method: str) -> bool:
+        asked = {**request.scope, "method": method}
+        return any(route.matches(asked)[0] is Match.FULL for route in request.app.routes)
+
+    return ", ".join(filter(has_route, ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")))
 
 
 def problem_response(
