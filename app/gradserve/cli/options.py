@@ -49,7 +49,9 @@ def as_typed(options: Mapping[str, list[str] | None]) -> dict[str, str | None]:
     """Each option is declared as a list only for this: otherwise the last would silently win."""
     if twice := [_flag(name) for name, values in options.items() if values and values[1:]]:
         raise typer.BadParameter(f"{', '.join(twice)} is given twice. Write a list as a,b.")
-    return {name: values[0] if values else None for name, values in options.items()}
+    given = {name.strip("_"): values[0] for name, values in options.items() if values}
+    # An empty value is the option's default, but for `features`, where it means none.
+    return {name: text or ("[]" if name == "features" else None) for name, text in given.items()}
 
 
 def _flag(name: str) -> str:

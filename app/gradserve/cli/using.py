@@ -48,7 +48,7 @@ def predict(
     """Write a table with its predictions to standard output, as CSV."""
     from gradserve.cli import calls
 
-    calls.predict(url, model, file, {"_explain": "true" if explain else None, **as_typed(options)})
+    calls.predict(url, model, file, {"explain": explain, **as_typed(options)})
 
 
 @commands.command()

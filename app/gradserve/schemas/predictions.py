@@ -6,6 +6,8 @@ from pydantic import Field
 
 from gradserve.schemas.base import Input, Note, Schema
 
+ARROW = "application/vnd.apache.arrow.stream"  # the media type of predictions as typed columns
+
 
 class PredictOptions(Input):
     """On the wire these start with an underscore, so that they cannot collide with a column."""

@@ -15,7 +15,7 @@ from fastapi.responses import StreamingResponse
 from gradserve.limits import MIB
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
-from gradserve.schemas.predictions import Evaluation, Prediction, Predictions, PredictOptions
+from gradserve.schemas.predictions import ARROW, Evaluation, Prediction, Predictions, PredictOptions
 from gradserve.schemas.training import Inline, RowsRequest
 from gradserve.server.api import examples
 from gradserve.server.api.bodies import Body, received
@@ -26,7 +26,7 @@ from gradserve.server.api.rows import rows_of
 from gradserve.service.backend import disk_errors
 from gradserve.service.datasets.json_rows import array_names
 from gradserve.service.serving.evaluation import evaluate
-from gradserve.service.serving.files import write_scored
+from gradserve.service.serving.files import as_arrow, as_csv, write_scored
 from gradserve.service.serving.requests import predict_record, predict_rows, predictor_for
 
 router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
@@ -73,15 +73,19 @@ def predict_one(reference: Reference, request: Request, app: App) -> Response:
     openapi_extra=takes_rows(Inline, {"data": [examples.ROW]}, *parameters(PredictOptions)),
 )
 async def predict_many(reference: Reference, request: Request, app: App) -> Response:
-    """JSON gets JSON. A file gets CSV, with the notes as JSON in the header `Gradserve-Notes`."""
+    """JSON gets JSON. A file gets CSV, with the notes as JSON in the header `Gradserve-Notes`.
+
+    With `Accept: application/vnd.apache.arrow.stream`, a file gets the added columns as Arrow.
+    """
     # A wrong name is refused before the upload.
     ready = app.cache.at_hand(reference) or await to_thread.run_sync(app.cache.find, reference)
     request.scope["about"]["model_id"] = ready.model.id
     async with received(request, app) as body:
-        return await app.read(partial(_predict_many, app, reference, body), body.size)
+        form = ARROW if ARROW in request.headers.get("accept", "") else "text/csv"
+        return await app.read(partial(_predict_many, app, reference, body, form), body.size)
 
 
-def _predict_many(app: Context, reference: str, body: Body) -> Response:
+def _predict_many(app: Context, reference: str, body: Body, form: str) -> Response:
     model, predictor = predictor_for(
         app.cache, reference, take_options(PredictOptions, body.fields)
     )
@@ -94,14 +98,15 @@ def _predict_many(app: Context, reference: str, body: Body) -> Response:
     with disk_errors(), ExitStack() as stack:
         output = stack.enter_context(app.backend.scratch_file())
         limit = app.backend.settings.max_upload_bytes
-        notes = write_scored(predictor, body.file, options, output, limit)
+        write = as_arrow if form == ARROW else as_csv
+        notes = write_scored(predictor, body.file, options, write, output, limit)
         headers = {
             "Content-Length": str(output.seek(0, 2)),
             "Gradserve-Model": model.id,
             "Gradserve-Notes": _header_of(notes),
         }
         stack.pop_all()
-    return StreamingResponse(_contents(output), headers=headers, media_type="text/csv")
+    return StreamingResponse(_contents(output), headers=headers, media_type=form)
 
 
 def _header_of(notes: list[Note]) -> str:

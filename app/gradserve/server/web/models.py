@@ -9,8 +9,9 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
 
 from gradserve.errors import Invalid
-from gradserve.model.inputs import Features, features_of
+from gradserve.model.inputs import features_of
 from gradserve.schemas.base import Input
+from gradserve.schemas.features import Features
 
 router = APIRouter(prefix="/models/{id}")
 

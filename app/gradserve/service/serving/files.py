@@ -1,5 +1,7 @@
-"""Scoring a file: its own cells with the predictions beside them, as CSV."""
+"""Scoring a file: as CSV beside its own cells, or as Arrow with the predictions alone."""
 
+import os
+from collections.abc import Callable
 from typing import BinaryIO
 
 import numpy as np
@@ -12,12 +14,21 @@ from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.tables import score_file, unused_name
 
+# Given a piece's own cells, the columns added to them, and the output so far.
+Writer = Callable[[pl.DataFrame, list[pl.Series], BinaryIO], None]
+
+_END_OF_STREAM = 8  # bytes
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^\s*[+-]?[\d\s.,'’\p{Sc}]*([eE][+-]?\d+)?\s*%?\s*$"
 
 
 def write_scored(
-    predictor: Predictor, file: BinaryIO, options: ReadOptions, output: BinaryIO, max_bytes: int
+    predictor: Predictor,
+    file: BinaryIO,
+    options: ReadOptions,
+    write: Writer,
+    output: BinaryIO,
+    max_bytes: int,
 ) -> list[Note]:
     findings, rows = Findings(), 0
 
@@ -30,13 +41,9 @@ def write_scored(
         scores = predictor.score_piece(typed)
         findings.extend(scores.findings, rows)
         rows += cells.height
-        added = _added_columns(scores)
-        if number == 0:
-            taken = set(cells.columns)
-            names = [*cells.columns, *(unused_name(name, taken) for name in added)]
-            _write([pl.Series([name]) for name in names], output)
-        answers = [pl.Series(v).set(pl.Series(~np.isfinite(v)), None) for v in added.values()]
-        _write([*cells.get_columns(), *answers], output)
+        added = _added_columns(scores).items()
+        answers = [pl.Series(name, v).set(pl.Series(~np.isfinite(v)), None) for name, v in added]
+        write(cells, answers, output)
 
     notes = score_file(file, options, predictor.model.encoding.types, each, max_bytes=max_bytes)
     return [*predictor.notes(findings), *notes]
@@ -50,6 +57,23 @@ def _added_columns(scores: Scores) -> dict[str, Floats]:
         columns["baseline"] = np.full(len(scores.predictions), scores.baseline)
         columns |= {f"contribution:{name}": part for name, part in scores.contributions.items()}
     return columns
+
+
+def as_arrow(_cells: pl.DataFrame, added: list[pl.Series], output: BinaryIO) -> None:
+    """polars writes whole streams. A later piece joins on without its schema, over the last end."""
+    stream = pl.DataFrame(added).write_ipc_stream(None).getbuffer()
+    if output.tell():
+        output.seek(-_END_OF_STREAM, os.SEEK_END)
+        stream = stream[8 + int.from_bytes(stream[4:8], "little") :]  # a marker, then its length
+    output.write(stream)
+
+
+def as_csv(cells: pl.DataFrame, added: list[pl.Series], output: BinaryIO) -> None:
+    if not output.tell():
+        taken = set(cells.columns)
+        names = [*cells.columns, *(unused_name(column.name, taken) for column in added)]
+        _write([pl.Series([name]) for name in names], output)
+    _write([*cells.get_columns(), *added], output)
 
 
 def _write(columns: list[pl.Series], output: BinaryIO) -> None:
