@@ -24,6 +24,7 @@ from gradserve.server import watchdog
 from gradserve.server.keys import needs_key, stored_key
 from gradserve.server.supervisor import Supervisor
 from gradserve.service.backend import Backend
+from gradserve.service.jobs.heartbeat import Heartbeat
 from gradserve.settings import read_settings
 from gradserve.store.migrate import migrate
 from gradserve.store.storage import Storage
@@ -102,10 +103,14 @@ def api(descriptor: int, parent: int) -> None:
 def work(parent: int | None) -> None:
     if parent:
         os.nice(max(BACKGROUND - os.nice(0), 0))
-    from gradserve.server.worker import Worker
+    logs.configure()
+    heartbeat = Heartbeat(read_settings())
+    from gradserve.server.worker import Worker  # only now, since its libraries start threads
 
     gc.freeze()
-    if Worker(prepare(migrating=not parent), parent).run():
+    restart = Worker(prepare(migrating=not parent), heartbeat, parent).run()
+    heartbeat.close()
+    if restart:
         structlog.get_logger().info("worker restarts, to end a stopped job's computation")
         os.execv(sys.executable, sys.orig_argv)
     os._exit(0)  # a job that was handed back may still be deep in a long computation

@@ -1,4 +1,4 @@
-"""The job loop. A job runs in a thread, while the main thread keeps its lease."""
+"""The job loop. A job runs in a thread, while the main thread shows its progress."""
 
 import os
 import signal
@@ -21,6 +21,7 @@ from gradserve.service.backend import Backend
 from gradserve.service.datasets.imports import run_import, tidy_import
 from gradserve.service.datasets.stored import sweeping
 from gradserve.service.jobs import leases
+from gradserve.service.jobs.heartbeat import BEAT, POLL_SHARE, Heartbeat
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.service.training.job import Trainer
 from gradserve.store.database import Hindsight
@@ -28,7 +29,6 @@ from gradserve.store.queue import IMPORT, TRAINING, Kind, Lease
 from gradserve.store.records import Record
 from gradserve.store.signals import WORK
 
-HEARTBEAT = 0.25  # seconds; also how soon a cancel is noticed
 RETRY_PAUSES = (1, 3)  # for storage or a cluster that is away
 LINGER = 2  # seconds that a stopped job may go on computing before it is worth a restart
 
@@ -38,9 +38,9 @@ Run = Callable[[Backend, Record, Job], Ending]
 
 
 class Worker:
-    def __init__(self, backend: Backend, parent: int | None = None) -> None:
+    def __init__(self, backend: Backend, heartbeat: Heartbeat, parent: int | None = None) -> None:
         """`parent` is a supervisor's process id, which this worker must not outlive."""
-        self.backend, self.parent = backend, parent
+        self.backend, self.heartbeat, self.parent = backend, heartbeat, parent
         self._told_to_stop = False
         self._bell = SimpleQueue[object]()  # unlike an Event, safe to ring from a signal handler
         self._left_running: dict[Future[Ending | None], float] = {}  # stopped jobs, and since when
@@ -50,7 +50,7 @@ class Worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         runs: dict[Kind, Run] = {TRAINING: Trainer(), IMPORT: run_import}
-        poll = min(1, self.backend.settings.lease_seconds * leases.POLL_SHARE)
+        poll = min(1, self.backend.settings.lease_seconds * POLL_SHARE)
         hindsight = Hindsight(poll)
         listening = self.backend.database.listen(WORK, self._bell.put)
         # Pieces run in parallel, and a BLAS that also does is many times slower on a busy machine.
@@ -71,6 +71,7 @@ class Worker:
 
     def _see_through(self, kind: Kind, record: Record, run: Run) -> None:
         job = Job(Lease(kind, record.id, record.attempt))
+        self.heartbeat.hold(job.lease)
         began, about = job.began, _about(job)
         log.info("job started", **about, attempt=record.attempt)
         future = Future[Ending | None]()
@@ -80,7 +81,7 @@ class Worker:
             future.set_result(_attempt(self.backend, record, job, run))
 
         threading.Thread(target=work, daemon=True).start()
-        outcome, next_beat = None, began + HEARTBEAT
+        outcome, next_beat = None, began + BEAT
         while outcome is None:
             self._wait(max(next_beat - time.monotonic(), 0))
             now, time_limit = time.monotonic(), self.backend.settings.job_seconds
@@ -96,11 +97,13 @@ class Worker:
                     leases.hand_back(self.backend, job)
                     outcome = "handed_back"
                 elif now >= next_beat:
-                    outcome = None if leases.renew(self.backend, job) else "lost"
-                    next_beat = time.monotonic() + HEARTBEAT
+                    held = self.heartbeat.beat(job.share, job.parts_to_show())
+                    outcome = None if held else "lost"
+                    next_beat = time.monotonic() + BEAT
             except Unavailable:
                 outcome = "lost" if self._stopping else None
-                next_beat = time.monotonic() + HEARTBEAT
+                next_beat = time.monotonic() + BEAT
+        self.heartbeat.hold(None)
         job.stopped = True  # if the thread is still at work, it ends at its next report
         log.info("job ended", **about, outcome=outcome, seconds=round(time.monotonic() - began, 4))
         if kind is IMPORT and not self._stopping:

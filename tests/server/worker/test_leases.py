@@ -3,6 +3,7 @@ import signal
 import time
 from contextlib import ExitStack
 
+import psutil
 import pytest
 import sqlalchemy as sa
 from pytest import approx
@@ -78,13 +79,50 @@ def test_a_worker_paused_inside_a_transaction_loses_its_locks(server, workers):
     with database_of(server).write() as connection:
         connection.execute(sa.text("SELECT 1 FROM models FOR UPDATE"))
         eventually(lambda: query(server, waiting))  # its heartbeat, which gets the lock next
-        holder.process.send_signal(signal.SIGSTOP)
+        os.killpg(holder.process.pid, signal.SIGSTOP)
         os.waitpid(holder.process.pid, os.WUNTRACED)
     assert outcome(other, model) == "ready"
-    holder.process.send_signal(signal.SIGCONT)
+    os.killpg(holder.process.pid, signal.SIGCONT)
     assert outcome(holder, model) == "lost"
     other.kill()
     assert server.train(B)["status"] == "ready"
+
+
+HOLDING_THE_INTERPRETER = f"""
+import ctypes, sys
+class Finder:  # so that the worker is imported no sooner than it would be
+    def find_spec(self, name, *_):
+        if name == "gradserve.server.worker":
+            from gradserve.service.training.job import Trainer
+            train, sleep = Trainer.__call__, ctypes.PyDLL(None).sleep
+            Trainer.__call__ = lambda *given: (sleep({2 * LEASE}), train(*given))[1]
+sys.meta_path.insert(0, Finder())
+"""
+
+
+def test_a_call_that_holds_the_interpreter_for_two_leases_loses_no_job(server):
+    busy, idle = (Gradserve(server.folder, "worker", **server.settings) for _ in "ab")
+    with idle:
+        eventually(lambda: idle.logged("worker started"), 60)
+        with busy.patched(HOLDING_THE_INTERPRETER):
+            with database_of(server).write():  # on SQLite, so that it is not paused with the lock
+                idle.process.send_signal(signal.SIGSTOP)
+                os.waitpid(idle.process.pid, os.WUNTRACED)
+            model = server.submit(B)
+            eventually(lambda: busy.logged("job started"), 60)
+            idle.process.send_signal(signal.SIGCONT)
+            assert outcome(busy, model) == "ready"
+    assert busy.logged("job ended")[0]["seconds"] >= 2 * LEASE
+    assert job_row(server, model).attempt == 1
+
+
+def test_a_worker_whose_heartbeat_dies_is_replaced(tmp_path):
+    with Server(tmp_path, lease_seconds=LEASE) as server:
+        [started] = eventually(lambda: server.logged("worker started"), 60)
+        [heartbeat] = psutil.Process(started["pid"]).children()
+        heartbeat.kill()
+        assert server.train(B, **A_WHILE)["status"] == "ready"
+        assert server.logged("process ended", pid=started["pid"])
 
 
 def test_sigterm_hands_the_job_back_and_counts_no_crash(server, workers):

@@ -1,30 +1,18 @@
 """A worker's dealings with the queue. Every write is conditional on still holding the lease."""
 
 from gradserve.service.backend import Backend
+from gradserve.service.jobs.heartbeat import HELD_SHARE
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.store import queue, records
 from gradserve.store.database import Hindsight
 from gradserve.store.records import Record
 from gradserve.store.signals import CHANGE, WORK
 
-# A lease runs out early, since it takes up to three polls to be sure of that and take the job over.
-HELD_SHARE, POLL_SHARE = 0.7, 0.1
-
 
 def claim(backend: Backend, kind: queue.Kind, hindsight: Hindsight) -> Record | None:
     seconds = backend.settings.lease_seconds * HELD_SHARE
     with backend.database.write() as connection:
         return queue.claim(connection, kind, seconds, hindsight.time(connection))
-
-
-def renew(backend: Backend, job: Job) -> bool:
-    """Keep the lease and show the progress. False if the job is no longer this worker's."""
-    seconds, parts = backend.settings.lease_seconds * HELD_SHARE, job.parts_to_show()
-    with backend.database.write() as connection:
-        held = queue.renew(connection, job.lease, seconds, job.share)
-        if held and parts:
-            records.put_parts(connection, job.lease.id, parts)
-    return held
 
 
 def hand_back(backend: Backend, job: Job) -> None:
@@ -34,7 +22,8 @@ def hand_back(backend: Backend, job: Job) -> None:
 
 def publish(backend: Backend, record: Record, job: Job, ending: Ending, seconds: float) -> bool:
     """Store a job's whole result in one transaction."""
-    with backend.database.write((CHANGE, record.id)) as connection:
+    changed = f"{record.id} {getattr(record, 'name', None) or ''}"
+    with backend.database.write((CHANGE, changed)) as connection:
         ending = ending.settle(connection) if ending.settle else ending
         held = queue.finish(connection, job.lease, seconds, ending.error, **ending.values)
         if held and ending.parts:
