@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from functools import partial, reduce
+from threading import Event
 from typing import TypeVar
 
 import polars as pl
@@ -13,12 +15,23 @@ Result = TypeVar("Result")
 
 MAX_THREADS = 16  # each holds a piece in memory
 
+_stop = ContextVar[Event | None]("stop", default=None)
+
+
+def until_set(stop: Event, work: Callable[[], Result]) -> Result:
+    """Run work that nobody wants once `stop` is set. It then ends at its next piece."""
+    context = copy_context()
+    context.run(_stop.set, stop)
+    return context.run(work)
+
 
 def in_order(pool: Executor, tasks: Iterable[Callable[[], Result]], most: int) -> Iterator[Result]:
     """Like `pool.map`, but only `most` tasks are under way, so that results cannot pile up."""
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
+            if (stop := _stop.get()) and stop.is_set():
+                raise CancelledError
             running.append(pool.submit(task))
             if len(running) >= most:
                 yield running.popleft().result()

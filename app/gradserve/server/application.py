@@ -22,7 +22,7 @@ from gradserve.server.api import (
     v2,
 )
 from gradserve.server.api.access import guarded
-from gradserve.server.api.context import Context, background_readers
+from gradserve.server.api.context import Context
 from gradserve.server.api.fields import refuse_repeats
 from gradserve.server.api.problems import handle_errors
 from gradserve.server.api.shortcut import with_shortcut
@@ -44,15 +44,16 @@ To begin, try **POST /train** as it is filled in, and then **GET /models/{id}/pr
 def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     """The database must already be migrated."""
     backend, journal = Backend.open(settings), Journal("request")
-    context = Context(backend, ModelCache(backend), waiters or Waiters(), background_readers())
+    context = Context(backend, ModelCache(backend), waiters or Waiters())
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
 
         def changed(what: str) -> None:
-            context.cache.forget(what)
-            loop.call_soon_threadsafe(context.waiters.wake, what)
+            for subject in what.split():
+                context.cache.doubt(subject)
+                loop.call_soon_threadsafe(context.waiters.wake, subject)
 
         listening = backend.database.listen(CHANGE, changed)
         with listening, sweeping(backend), repeating(journal.flush, LOG_DELAY):

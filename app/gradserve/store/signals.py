@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-# A job was queued; a model ended, was deleted or changed its standing. Each carries the id.
+# A job was queued; a model ended, was deleted or changed its standing. A change names its
+# subjects, with spaces between: an id, a name or both.
 Topic = Literal["gradserve_work", "gradserve_change"]
 WORK: Topic = "gradserve_work"
 CHANGE: Topic = "gradserve_change"

@@ -1,26 +1,16 @@
 """What a handler is given."""
 
-import asyncio
-import os
-import sys
-from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated
 
-import polars as pl
-from anyio import to_thread
 from fastapi import Depends, Path, Query, Request
 
 from gradserve.limits import MIB
+from gradserve.server.api.lanes import Lane
 from gradserve.server.api.waiting import Waiters
 from gradserve.service.backend import Backend
 from gradserve.service.registry.cache import ModelCache
-
-Result = TypeVar("Result")
-
-LARGE = 8 * MIB
-READERS = 4
 
 
 @dataclass(frozen=True)
@@ -28,26 +18,8 @@ class Context:
     backend: Backend
     cache: ModelCache
     waiters: Waiters
-    readers: Executor
-
-    async def read(self, work: Callable[[], Result], size: int) -> Result:
-        """Run work on `size` bytes of rows, off the event loop."""
-        if size <= LARGE:
-            return await to_thread.run_sync(work)
-        return await asyncio.wrap_future(self.readers.submit(work))
-
-
-def background_readers() -> Executor:
-    """Reading a large file takes memory and every core, so a few go at a time, and give way."""
-    readers = ThreadPoolExecutor(READERS, initializer=_give_way)
-    readers.submit(pl.read_csv, b"x\n1").result()  # so polars starts its own threads from here
-    return readers
-
-
-def _give_way() -> None:
-    # On Linux niceness is a thread's own, and the threads that it starts inherit it.
-    if sys.platform == "linux":
-        os.nice(10)
+    uploads: Lane = field(default_factory=partial(Lane, light_bytes=MIB))
+    predictions: Lane = field(default_factory=partial(Lane, light_bytes=8 * MIB))
 
 
 async def _context(request: Request) -> Context:

@@ -34,7 +34,7 @@ DatasetId = Annotated[str, Path(alias="id", examples=[examples.DATASET["id"]])]
 )
 async def create_dataset(request: Request, response: Response, app: App, wait: Wait = 0) -> Dataset:
     async with received(request, app) as body:
-        dataset = await app.read(partial(_create, app, body), body.size)
+        dataset = await app.uploads.read(request, body, partial(_create, app, body))
     request.scope["about"]["dataset_id"] = dataset.id
     if wait and not dataset.ended:
         dataset = await get_dataset(dataset.id, app, wait)

@@ -62,13 +62,14 @@ async def get_model(reference: Reference, app: App, wait: Wait = 0) -> Model:
 async def awaited(app: Context, model_id: str, seconds: float) -> Model:
     look = partial(models.get_model, app.backend, model_id)
     model = await app.waiters.until_ended(model_id, look, seconds)
-    app.cache.forget(model.id)  # the caller may use its name before the signal is here
+    if model.name and model.ended:  # the caller may use its name before the signal is here
+        await to_thread.run_sync(app.cache.refresh, model.name)
     return model
 
 
 @router.delete("/models/{id}", summary="Delete a model, by id or version", status_code=204)
 def delete_model(reference: Reference, app: App) -> None:
-    app.cache.forget(models.delete_model(app.backend, reference))
+    app.cache.refresh(models.delete_model(app.backend, reference))
 
 
 @router.post(
@@ -168,5 +169,5 @@ async def pin_version(name: ModelName, request: Request, app: App) -> Name:
     async with received(request, app, ANY_OBJECT) as body:
         pin = body.request(Pin)
     pinned = await to_thread.run_sync(names.pin_version, app.backend, name, pin.version)
-    app.cache.forget(name)
+    await to_thread.run_sync(app.cache.refresh, name)
     return pinned

@@ -8,7 +8,6 @@ from itertools import accumulate
 from typing import Annotated, Any, BinaryIO
 
 import orjson
-from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
@@ -56,7 +55,11 @@ def to_json(answer: dict[str, Any]) -> bytes:
     responses=answers(examples.PREDICTION),
     openapi_extra={"parameters": [_FEATURES, *parameters(PredictOptions)]},
 )
-def predict_one(reference: Reference, request: Request, app: App) -> Response:
+async def predict_one(reference: Reference, request: Request, app: App) -> Response:
+    return await app.predictions.run(partial(_predict_one, app, reference, request))
+
+
+def _predict_one(app: Context, reference: str, request: Request) -> Response:
     record = parse_query(request.scope["query_string"])
     model, predictor = predictor_for(app.cache, reference, take_options(PredictOptions, record))
     request.scope["about"]["model_id"] = model.id
@@ -78,11 +81,13 @@ async def predict_many(reference: Reference, request: Request, app: App) -> Resp
     With `Accept: application/vnd.apache.arrow.stream`, a file gets the added columns as Arrow.
     """
     # A wrong name is refused before the upload.
-    ready = app.cache.at_hand(reference) or await to_thread.run_sync(app.cache.find, reference)
+    find = partial(app.cache.find, reference)
+    ready = app.cache.at_hand(reference) or await app.predictions.run(find)
     request.scope["about"]["model_id"] = ready.model.id
     async with received(request, app) as body:
         form = ARROW if ARROW in request.headers.get("accept", "") else "text/csv"
-        return await app.read(partial(_predict_many, app, reference, body, form), body.size)
+        predict = partial(_predict_many, app, reference, body, form)
+        return await app.predictions.read(request, body, predict)
 
 
 def _predict_many(app: Context, reference: str, body: Body, form: str) -> Response:
@@ -140,7 +145,7 @@ async def evaluate_model(
     async with received(request, app) as body:
         interval = body.fields.get("_interval", str(level))
         body.fields["_interval"] = body.fields.pop("level", interval)
-        return await app.read(partial(_evaluate, app, reference, body), body.size)
+        return await app.uploads.read(request, body, partial(_evaluate, app, reference, body))
 
 
 def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:

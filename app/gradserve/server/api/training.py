@@ -35,7 +35,7 @@ async def train(request: Request, response: Response, app: App, wait: Wait = 0) 
     With a file, options are form fields or query parameters, with lists and objects as JSON.
     """
     async with received(request, app, ANY_OBJECT) as body:
-        model = await app.read(partial(_submit, app, body), body.size)
+        model = await app.uploads.read(request, body, partial(_submit, app, body))
     request.scope["about"] |= {"model_id": model.id, "dataset_id": model.dataset_id}
     if wait:
         model = await awaited(app, model.id, wait)

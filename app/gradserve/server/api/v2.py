@@ -132,7 +132,8 @@ def v2_version_ready(reference: Reference, version: Version, app: App) -> ModelR
 async def v2_infer(reference: Reference, request: Request, app: App) -> Response:
     """Send an input for each feature, or one `[N, k]` matrix in the order of the features."""
     async with received(request, app) as body:
-        return await app.read(partial(_infer, app, reference, request, body), body.size)
+        infer = partial(_infer, app, reference, request, body)
+        return await app.predictions.read(request, body, infer)
 
 
 @router.post("/models/{id}/versions/{version}/infer", summary="Predict with a version", **_INFER)

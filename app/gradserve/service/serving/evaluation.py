@@ -11,7 +11,7 @@ from gradserve.model.prediction import Predictor
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.predictions import Evaluation
 from gradserve.service.backend import Backend
-from gradserve.service.datasets.stored import get_contents
+from gradserve.service.datasets.stored import get_contents, unless_deleted
 from gradserve.service.datasets.uploads import Upload
 from gradserve.service.jobs.passes import stored_rows
 from gradserve.tables import score_file, typed_json
@@ -31,7 +31,8 @@ def evaluate(
 
     if isinstance(rows, str):
         work = partial(_errors_of_piece, predictor, types)
-        errors = _stored(backend, rows, types).reduce(list(types), work, Errors.__add__)
+        with unless_deleted(backend, rows):
+            errors = _stored(backend, rows, types).reduce(list(types), work, Errors.__add__)
     elif rows.file:
         limit = backend.settings.max_upload_bytes
         notes = score_file(rows.file, rows.options, types, each, max_bytes=limit)

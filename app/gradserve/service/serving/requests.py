@@ -26,7 +26,7 @@ Tensor = NDArray[Any]
 def predictor_for(
     cache: ModelCache, reference: str, options: PredictOptions
 ) -> tuple[Model, Predictor]:
-    ready = cache.get(reference)
+    ready = cache.find(reference)
     model, fitted = cache.whole(ready) if options.interval or options.explain else ready
     return model, Predictor(fitted, options)
 
