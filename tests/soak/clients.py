@@ -1,8 +1,10 @@
 """Clients whose every table is an exact line, so that a wrong or mixed-up model shows."""
 
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 from pytest import approx
@@ -22,6 +24,20 @@ def client(server):
 def together(work, count):
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(work, range(count)))
+
+
+@contextmanager
+def in_background(work, count):
+    """Threads that run `work(done)`. Their failures are the block's."""
+    done = threading.Event()
+    with ThreadPoolExecutor(count) as pool:
+        running = [pool.submit(work, done) for _ in range(count)]
+        try:
+            yield running
+        finally:
+            done.set()
+            for one in running:
+                one.result()
 
 
 def insist(clients, method, path, **request):

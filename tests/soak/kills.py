@@ -2,14 +2,21 @@
 
 import itertools
 import random
-import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 from tests.harness.server import Gradserve, Server, eventually
-from tests.soak.clients import check_model, check_no_others, client, insist, line, published
+from tests.soak.clients import (
+    check_model,
+    check_no_others,
+    client,
+    in_background,
+    insist,
+    line,
+    published,
+)
 from tests.store.inside import query
 
 CLIENTS = 4
@@ -21,14 +28,9 @@ def under_kills(folder, database_url, kills, seed):
         replicas = [stack.enter_context(Server(folder, "--workers", 0, **settings)) for _ in "ab"]
         workers = [stack.enter_context(Gradserve(folder, "worker", **settings)) for _ in "ab"]
         clients = [stack.enter_context(client(replica)) for replica in replicas]
-        done, slopes = threading.Event(), itertools.count(1)
-        with ThreadPoolExecutor(CLIENTS) as pool:
-            loads = [pool.submit(_load, clients, slopes, done) for _ in range(CLIENTS)]
-            try:
-                killed = _kill(replicas + workers, kills, random.Random(seed))
-            finally:
-                done.set()
-            accepted = [job for load in loads for job in load.result()]
+        with in_background(partial(_load, clients, itertools.count(1)), CLIENTS) as loads:
+            killed = _kill(replicas + workers, kills, random.Random(seed))
+        accepted = [job for load in loads for job in load.result()]
         eventually(lambda: all(map(_is_up, replicas)), 120)
         return {f"{role} kills": count for role, count in killed.items()} | _audit(
             replicas[0], accepted
