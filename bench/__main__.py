@@ -7,14 +7,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, growth, pieces, serving, training, wide
+from bench import accuracy, growth, honesty, pieces, serving, training, wide
 from bench.measure import WORK
 
-PARTS = {part.__name__[6:]: part for part in (training, serving, growth, accuracy, wide, pieces)}
+PARTS = {
+    part.__name__[6:]: part for part in (training, serving, growth, accuracy, honesty, wide, pieces)
+}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
-if missing := [program for program in ("java", "wrk") if not shutil.which(program)]:
+PROGRAMS = {"training": "java", "serving": "wrk"}
+needed = [PROGRAMS[name] for name in sys.argv[1:] or PARTS if name in PROGRAMS]
+if missing := [program for program in needed if not shutil.which(program)]:
     sys.exit(f"Install {' and '.join(missing)}. On Debian: apt install default-jre-headless wrk")
 WORK.mkdir(exist_ok=True)
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

@@ -3,9 +3,10 @@
 import io
 import pickle
 import time
-from functools import partial
+from functools import partial, reduce
 from operator import add
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench.measure import heading, row, seconds, shown
@@ -13,8 +14,9 @@ from bench.tables import frame
 from gradserve.features.design import first_basis
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
-from gradserve.fitting.summarising import Reader, _merge, _sum_piece
-from gradserve.regression.folds import Folds
+from gradserve.fitting.reading import Reader
+from gradserve.fitting.splits import Split
+from gradserve.fitting.summarising import _merge, _sum
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.training import TrainOptions
 from gradserve.service.datasets.contents import Contents
@@ -61,11 +63,13 @@ def measure(storage, numbers, levels):
     encoding, _ = encode(selection, survey_of_dataset(selection, contents.profiles), False)
     piece = max(contents.pieces(storage, selection.columns), key=lambda piece: piece.rows)
 
+    reader = Reader(selection, encoding, Split("rows", None, options.cv_folds, 0))
+
     def summarise(basis):
-        return _sum_piece(Reader(selection, encoding), basis, options.cv_folds, 0, 0, piece)
+        return _sum(reader, basis, np.arange(0), piece)
 
     summary = summarise(first := first_basis(encoding))
-    refined = first.refined(Folds(summary[0], first).total.gram())
+    refined = first.refined(reduce(add, summary[0]).gram())
     times = [
         core_seconds(store, 3) * piece.rows / contents.rows,
         core_seconds(partial(summarise, first)),

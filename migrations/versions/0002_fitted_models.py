@@ -1,4 +1,4 @@
-"""A model's parts hold all of the fitted value, and a warm start has a column of its own."""
+"""Parts hold all of a fitted model. A warm start and a reason for holding back get columns."""
 
 import io
 import json
@@ -15,6 +15,8 @@ models = sa.table(
     "models",
     sa.column("id"),
     sa.column("status"),
+    sa.column("promoted", sa.Boolean),
+    sa.column("held_back"),
     *(sa.column(name, sa.JSON) for name in ("options", "result", "warm_start")),
 )
 parts = sa.table(
@@ -24,6 +26,7 @@ parts = sa.table(
 
 def upgrade() -> None:
     op.add_column("models", sa.Column("warm_start", sa.JSON))
+    op.add_column("models", sa.Column("held_back", sa.Text))
     connection = op.get_bind()
     for model_id in connection.scalars(sa.select(models.c.id)).all():
         row, own = models.c.id == model_id, parts.c.model_id == model_id
@@ -37,8 +40,26 @@ def upgrade() -> None:
 
 
 def _record(model: Any) -> dict[str, Any]:
-    options = dict(model.options)
-    return {"warm_start": options.pop("start", None), "options": options}
+    """Its options gain those that describe what was done, so that they can be posted again."""
+    options, result = model.options | {"validation": "rows", "promote": "auto"}, dict(model.result)
+    told = [note["message"] for note in result["notes"] if note["code"] == "not_live"]
+    result["notes"] = [note for note in result["notes"] if note["code"] != "not_live"]
+    metrics = result["metrics"]
+    if metrics and metrics["cv_rmse"] is not None and options["target"] not in options["log"]:
+        result["validation"] = {
+            "by": "rows",
+            "column": None,
+            "mae": None,
+            **{name: metrics[name] for name in ("rows", "baseline_rmse")},
+            **{name: metrics[f"cv_{name}"] for name in ("rmse", "r2")},
+        }
+    reason = told[0].partition(": ")[2].rpartition(". PUT")[0] if told else None
+    return {
+        "warm_start": options.pop("start", None),
+        "options": options,
+        "result": result,
+        "held_back": None if model.promoted else reason,
+    }
 
 
 def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
@@ -49,11 +70,16 @@ def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
         return {name: _pack(own) for name, own in arrays.items()}
     objective, result = arrays.pop("geometry"), model.result
     objective |= {name: objective[name].tolist() for name in ("intercept", "penalty")}
-    coefficients = result["coefficients"]
+    coefficients, encoding = result["coefficients"], json.loads(old["encoding"])
+    width = encoding.pop("array_width")
+    encoding |= {"format": 2, "matrices": [[f"x{n + 1}" for n in range(width)]] if width else []}
     caveats = [note for note in result["notes"] if note["code"] == "not_converged"]
     # The encoding lacks the columns that dropped out, and the coefficients of those are null.
-    slopes = [coefficients[term] or 0.0 for term in _terms(json.loads(old["encoding"]))]
+    slopes = [coefficients[term] or 0.0 for term in _terms(encoding)]
     formula = {"intercept": result["intercept"], "slopes": np.array(slopes), "caveats": caveats}
+    if encoding["target"]["log"]:
+        actual, fitted = (np.logaddexp.reduce(arrays["sample"][n]) for n in ("actual", "fitted"))
+        formula["smearing"] = float(np.exp(np.clip(actual - fitted, -700, 700)))
     root, sigma = objective.pop("robust_root", None), result["metrics"]["residual_std_error"]
     why_not = None
     if result["penalty"]:
@@ -64,16 +90,19 @@ def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
         why_not = "there are no degrees of freedom left: as many coefficients as rows"
     elif model.options["standard_errors"] == "hc3" and root is None:
         why_not = "HC3 is undefined where one row decides a coefficient"
-    statistics = {
+    freedom = result["metrics"]["rows"] - len(objective["terms"]) - objective["intercept"]
+    covariance = {
         "weight": float(objective.pop("weight")),
-        "freedom": result["metrics"]["rows"] - len(objective["terms"]) - objective["intercept"],
+        "kind": model.options["standard_errors"],
+        "why": why_not or "the options say so",
+        "freedom": 0 if why_not else freedom,
         "sigma": sigma or 0.0,
-        "robust_root": root,
-        "standard_errors": model.options["standard_errors"],
-        "why_not": why_not,
+        "root": root,
     }
-    arrays |= {"objective": objective, "formula": formula, "statistics": statistics}
-    return {"encoding": old["encoding"], **{name: _pack(own) for name, own in arrays.items()}}
+    arrays |= {"objective": objective, "formula": formula, "covariance": covariance}
+    arrays["calibration"] = {}
+    packed = {name: _pack(own) for name, own in arrays.items()}
+    return packed | {"encoding": json.dumps(encoding).encode()}
 
 
 def _terms(encoding: dict[str, Any]) -> list[str]:

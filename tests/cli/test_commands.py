@@ -81,7 +81,7 @@ def test_train_prints_the_fit_and_nothing_else_in_a_pipe(run):
     assert ["(intercept)", "2.2"] in rows
     assert ["x", "0.6"] in rows
     assert "r2 0.6," in done.stdout
-    assert all(row.startswith("note: ") for row in done.stderr.splitlines())
+    assert all(row.startswith(("note: ", "warning: ")) for row in done.stderr.splitlines())
 
 
 def test_json_is_the_model_resource_alone(api, run):
@@ -121,7 +121,7 @@ def test_predict_writes_csv_and_keeps_notes_apart(run, line):
     done = run("predict", line, "-", "--interval", "0.9", "--explain", input="x\n3\n10\n")
     assert column(done, "prediction") == pytest.approx([4, 8.2])
     assert done.stdout.startswith("x,prediction,lower,upper,baseline,contribution:x\n")
-    assert done.stderr.startswith("note: 'x' is outside its training range")
+    assert done.stderr.startswith("warning: 'x' is outside its training range")
 
 
 def test_a_json_file_is_scored_as_csv_too(run, line):

@@ -40,7 +40,7 @@ def test_a_stored_model_is_the_fitted_one():
     stored, statistics = model_from(parts.get), statistics_from(parts.get)
     assert list(stored.encoding.types) == ["x"]
     assert (stored.intercept, *stored.slopes) == approx((2.2, 0.6))
-    assert statistics.sigma == approx(0.8**0.5)
+    assert statistics.covariance.sigma == approx(0.8**0.5)
     assert statistics.objective.factor == approx(model.objective.factor)
 
 

@@ -12,9 +12,10 @@ from gradserve.schemas.training import TrainOptions
 
 def frame(data):
     """Typed as the table reader would."""
-    table = pl.DataFrame(dict(data), strict=False, nan_to_null=True)
+    table = pl.DataFrame(dict(data), strict=False)
     return table.with_columns(
-        pl.selectors.numeric().cast(pl.Float64), pl.selectors.temporal().cast(pl.Datetime("us"))
+        pl.selectors.numeric().cast(pl.Float64).fill_nan(None),
+        pl.selectors.temporal().cast(pl.Datetime("us")),
     )
 
 

@@ -74,7 +74,9 @@ def as_printed(text):
 @pytest.mark.parametrize("file", PUBLISHED)
 def test_real_tables_give_their_published_fits(each_api, reference_data, file):
     fields, published, r2 = PUBLISHED[file]
-    model = each_api.train_file(reference_data / "real" / file, **fields)
+    model = each_api.train_file(
+        reference_data / "real" / file, standard_errors="classical", **fields
+    )
     terms = {t["term"]: t for t in each_api.get(f"/models/{model['id']}/summary")["terms"]}
     for term, (estimate, error) in published.items():
         assert terms[term]["estimate"] == as_printed(estimate)

@@ -79,7 +79,8 @@ def test_every_figure_equals_statsmodels(api, rows, levels, intercept, weighted,
     }
     assert {name: model["metrics"][name] for name in metrics} == approx(metrics)
     frame = fit.get_prediction(design, weights=1).summary_frame(0.2)
-    for of, prefix in (("observation", "obs"), ("mean", "mean")):
+    kinds = [("mean", "mean"), *[("observation", "obs")] * (errors == "classical")]
+    for of, prefix in kinds:
         path = f"/models/{model['id']}/predict"
         answer = api.post(path, {"data": data}, _interval=0.8, _interval_of=of)
         assert answer["lower"] == approx(frame[f"{prefix}_ci_lower"].to_numpy())
@@ -101,12 +102,14 @@ def test_inflation_and_standardised_slopes_equal_their_definitions(api):
         (B, {"penalty": {"strength": 1}}, "penalty"),
         (B, {"max_iterations": 1}, "converge"),
         ({"x": [1, 2], "y": [3, 5]}, {}, "degrees of freedom"),
-        ({**B, "g": list("aaaab")}, {"standard_errors": "hc3"}, "HC3"),
     ],
 )
 def test_figures_that_do_not_hold_are_null_with_the_reason(api, data, options, reason):
     model = api.train(data, **options)
-    table, answer = summary(api, model), api.predict(model, x=2, g="a", _interval=0.95)
+    table, answer = (
+        summary(api, model),
+        api.predict(model, x=2, _interval=0.95, _interval_of="mean"),
+    )
     for name in ("std_error", "t", "p", "lower", "upper"):
         assert set(column(table, name)) == {None}
     assert (table["f_statistic"], answer["lower"], answer["upper"]) == (None, None, None)

@@ -36,6 +36,11 @@ def assert_keeps(old, new, place):
         for name in old.keys() - {"message", "detail"}:
             assert name in new, (place, name)
             assert_keeps(old[name], new[name], f"{place} {name}")
+    elif place.endswith(" notes"):  # they are sorted and gathered, and warnings may be added
+        told, now = (
+            {(n["code"], c) for n in own for c in n["columns"] or [""]} for own in (old, new)
+        )
+        assert told <= now, place
     elif isinstance(old, list):
         assert len(new) == len(old), place
         for number, pair in enumerate(zip(old, new, strict=True)):

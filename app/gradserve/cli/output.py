@@ -7,7 +7,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
-_SCORES = ("rows", "r2", "adjusted_r2", "rmse", "cv_rmse", "baseline_rmse")
+_SCORES = ("rows", "r2", "adjusted_r2", "rmse")
+_HELD_OUT = ("rows", "rmse", "mae", "r2", "baseline_rmse")
 
 
 def printable(text: str) -> str:
@@ -31,16 +32,25 @@ def tell(line: str) -> None:
 
 def tell_notes(notes: Iterable[Mapping[str, str]]) -> None:
     for note in notes:
-        tell(f"note: {note['message']}")
+        tell(f"{'warning' if note['severity'] == 'warning' else 'note'}: {note['message']}")
 
 
 def model_table(models: list[Json]) -> list[str]:
-    rows = [["id", "name", "status", "target", "rows", "r2", "created"]]
+    rows = [
+        ["id", "name", "status", "target", "rows", "held-out rmse", "held-out r2", "created", ""]
+    ]
     for model in models:
         metrics = model["metrics"] or {}
-        figures = (metrics.get("rows"), metrics.get("r2"))
-        cells = (model["id"], _version(model), model["status"], model["target"], *figures)
-        rows.append([*map(_spelt, cells), model["created_at"][:19] + "Z"])
+        held_out = model["validation"] or {}
+        figures = (metrics.get("rows"), held_out.get("rmse"), held_out.get("r2"))
+        cells = (
+            model["id"],
+            _version(model),
+            model["status"],
+            model["target"],
+            *figures,
+        )
+        rows.append([*map(_spelt, cells), model["created_at"][:19] + "Z", "live" * model["live"]])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -53,6 +63,11 @@ def model_lines(model: Json) -> list[str]:
         lines.append(f"Descent {outcome} after {training['iterations']:,} iterations.")
     if metrics := model["metrics"]:
         lines.append(", ".join(f"{name} {_spelt(metrics[name])}" for name in _SCORES))
+    if held_out := model["validation"]:
+        by = held_out["by"] + (f" ({held_out['column']})" if held_out["column"] else "")
+        lines.append(
+            f"Held out by {by}: " + ", ".join(f"{n} {_spelt(held_out[n])}" for n in _HELD_OUT)
+        )
     return lines
 
 

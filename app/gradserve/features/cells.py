@@ -11,6 +11,7 @@ import polars as pl
 from gradserve.features.encoding import Encoding
 from gradserve.features.terms import Category
 from gradserve.regression.design import Floats, Indices
+from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import DatePart
 from gradserve.tables import MICROSECONDS_A_DAY, cell_label, typed_json
 
@@ -84,6 +85,21 @@ def _bare_numbers(columns: list[Any]) -> Floats:
         if isfinite(sum(numbers)):
             return np.array(numbers)
     raise ValueError
+
+
+def retyped(piece: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:
+    """A dataset was typed with no model in mind. Where it differs, the model's type holds."""
+    table, stored = (
+        piece.clone(),
+        {"number": pl.Float64, "category": pl.String, "date": pl.Datetime},
+    )
+    for place, column in enumerate(table.get_columns()):
+        if (kind := types.get(column.name)) and column.dtype != stored[kind]:
+            cells = column.alias("cells")
+            values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.String)).to_list()
+            typed = typed_json({column.name: values}, {column.name: kind})
+            table.replace_column(place, typed.to_series())
+    return table
 
 
 def numbers_in(column: pl.Series) -> Floats:

@@ -27,13 +27,14 @@ class Block(Schema):
 
 
 class Encoding(Schema):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     target: Quantity
     types: dict[str, ColumnType]  # each feature, and how it is read
     variables: list[Variable]
     blocks: list[Block]
     fills_blanks: bool
-    array_width: int | None = None  # of the unnamed `X` that it was trained on
+    # Wider unnamed matrices that it also reads: the `X` of training, or an earlier version's.
+    matrices: list[list[str]] = []
 
     def factors(self, block: Block) -> list[Variable]:
         return [self.variables[index] for index in block.variables]

@@ -10,7 +10,7 @@ import polars as pl
 from gradserve.errors import Invalid, quoted, repeats
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.training import TermOptions, numbered_columns
+from gradserve.schemas.training import ByGroup, TermOptions, numbered_columns
 from gradserve.tables import Profile
 
 _THINGS = "account|case|customer|invoice|item|order|phone|product|record|row|sample|serial|user"
@@ -26,13 +26,21 @@ class Selection:
     named: set[str]  # the columns that the user asked for, which no rule may leave out
     required: list[str]  # a row with a blank in one of these is dropped
     drops_rows: bool
-    array_width: int | None
+    matrices: list[list[str]]
     notes: list[Note]
 
     @property
+    def reserved(self) -> list[str]:
+        return self.options.reserved
+
+    @property
     def columns(self) -> list[str]:
-        weights = [] if self.options.weights is None else [self.options.weights]
-        return [self.options.target, *self.types, *weights]
+        return [*self.reserved, *self.types]
+
+    @property
+    def deciding(self) -> list[str]:
+        """The columns that `usable` reads."""
+        return [*self.reserved, *self.required]
 
     def usable(self, piece: pl.DataFrame) -> pl.Series:
         """Which rows to learn from."""
@@ -40,7 +48,7 @@ class Selection:
         for name in self.required:
             usable &= piece.get_column(name).alias("cell").is_not_null()
         if self.options.weights is not None:
-            usable &= piece.get_column(self.options.weights).alias("cell") > 0
+            usable &= piece.get_column(self.options.weights).alias("cell") != 0
         return usable
 
 
@@ -50,7 +58,7 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
     shaped += [name for name in options.log if name != options.target]
     shaped += [name for names in options.interactions for name in names]
     named = {*shaped, *(options.features or [])}
-    reserved = [options.target] + ([] if options.weights is None else [options.weights])
+    reserved = options.reserved
     _check_names(columns, options, named, reserved)
 
     candidates = options.features
@@ -62,7 +70,9 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
         raise Invalid("not_a_feature", detail)
     notes, types = [], {}
     for name in candidates:
-        if name not in named and (note := _why_not(columns[name], name == profiles[0].name)):
+        if name not in named and (
+            note := _why_not(columns[name], name == profiles[0].name, options)
+        ):
             notes.append(note)
         else:
             types[name] = _type_of(columns[name], options)
@@ -70,16 +80,23 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
 
     with_blanks = [name for name in types if columns[name].missing]
     required = [name for name in reserved if columns[name].missing]
-    if options.missing == "error" and with_blanks:
-        remedy = "Fill them, or set missing to 'impute' or 'drop'."
-        raise Invalid("missing_values", f"There are blanks in {quoted(*with_blanks)}. {remedy}")
     if options.missing == "drop":
         required += with_blanks
-    zero_weights = options.weights is not None and not columns[options.weights].low
+    zero_weights = options.weights is not None and (columns[options.weights].low or 0) <= 0
     drops_rows = bool(required) or zero_weights
     unnamed = numbered_columns(len(columns) - 1)
-    array_width = len(unnamed) if list(columns) == [*unnamed, "y"] else None
-    return Selection(options, types, named, required, drops_rows, array_width, notes)
+    matrices = [unnamed] if list(columns) == [*unnamed, "y"] else []
+    if matrices:  # `X` must mean the same columns in a prediction
+        types = {name: types[name] for name in columns if name in types}
+    return Selection(options, types, named, required, drops_rows, matrices, notes)
+
+
+def is_identifier(name: str) -> bool:
+    return _ID_NAME.fullmatch(_words(name)) is not None
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
 
 
 def left_out(code: str, name: str, reason: str) -> Note:
@@ -87,10 +104,9 @@ def left_out(code: str, name: str, reason: str) -> Note:
     return Note(code=code, message=message, columns=[name])
 
 
-def _why_not(column: Profile, first: bool) -> Note | None:
+def _why_not(column: Profile, first: bool, options: TermOptions) -> Note | None:
     """Why a careful analyst would not use a column, if there is a reason."""
     name, filled = column.name, column.rows - column.missing
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     low, high = column.low or 0, column.high or 0
     whole = column.type == "number" and low % 1 == high % 1 == 0
     counts_rows = whole and low in (0, 1) and high - low + 1 == column.rows
@@ -98,9 +114,11 @@ def _why_not(column: Profile, first: bool) -> Note | None:
         message = f"{quoted(name)} is left out: it is empty."
         return Note(code="empty", message=message, columns=[name])
     unnamed_index = column.unnamed and (column.is_sequence or (first and whole))
-    if unnamed_index or (words in ("index", "row") and counts_rows):
+    if unnamed_index or (_words(name) in ("index", "row") and counts_rows):
         return left_out("row_index", name, "it only numbers the rows")
-    if _ID_NAME.fullmatch(words):
+    if isinstance(options.validation, ByGroup) and name == options.validation.group:
+        return left_out("group_column", name, "the model is validated for groups that are new")
+    if is_identifier(name):
         return left_out("id_column", name, "its name says that it is an ID")
     # In a small table most levels of an honest category occur once, so there it takes nearly all.
     if column.type == "category" and column.distinct > max(filled / 2, min(0.9 * filled, 10), 2):
@@ -120,7 +138,8 @@ def _type_of(column: Profile, options: TermOptions) -> ColumnType:
 def _check_names(
     columns: Mapping[str, Profile], options: TermOptions, named: set[str], reserved: list[str]
 ) -> None:
-    for name in (*reserved, *sorted(named), *options.exclude):
+    held = [] if isinstance(options.validation, str) else options.validation.model_dump().values()
+    for name in (*reserved, *sorted(named), *options.exclude, *held):
         if name not in columns:
             close = difflib.get_close_matches(name[:200], columns, n=1)
             hint = f"Did you mean {quoted(*close)}?" if close else f"It has {quoted(*columns)}."
@@ -161,8 +180,7 @@ def _check_roles(
     need(options.polynomial, {"number", "date"}, "A column in polynomial")
     need(options.date_parts, {"date"}, "A column in date_parts")
     need(options.categorical, {"number", "category"}, "A column in categorical")
-    if options.weights is not None and (least := columns[options.weights].low or 0) < 0:
-        detail = f"Weights cannot be negative, but {quoted(options.weights)} holds {least:g}."
-        raise Invalid("negative_weight", detail)
-    if options.weights is not None and not columns[options.weights].high:
+    if options.weights is not None and not (
+        columns[options.weights].high or columns[options.weights].low
+    ):
         raise Invalid("no_rows", f"Every weight in {quoted(options.weights)} is 0.")

@@ -25,7 +25,7 @@ def origins(selection: Selection) -> list[Origin]:
     parts = selection.options.date_parts
     return [
         (name, part)
-        for name in (selection.options.target, *selection.types)
+        for name in (*selection.reserved, *selection.types)
         for part in (None, *dict.fromkeys(parts.get(name, [])))
     ]
 
@@ -62,10 +62,11 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
     if not target.rows:
         detail = f"Every row has a blank in {quoted(*selection.required)}, or a weight of 0."
         raise Invalid("no_rows", detail)
+    _check_values(selection, survey)
     notes = list(selection.notes)
     variables: list[Variable] = []
     idle = set()
-    for (name, part), column in list(survey.items())[1:]:
+    for (name, part), column in list(survey.items())[len(selection.reserved) :]:
         if name not in selection.named and (note := _why_idle(name, column, options.fit_intercept)):
             notes.append(note)
             idle.add(name)
@@ -85,11 +86,24 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
         variables=variables,
         blocks=_blocks(selection, variables),
         fills_blanks=options.missing != "error",
-        array_width=selection.array_width,
+        matrices=selection.matrices,
     )
     room = target.rows - target.missing - options.fit_intercept
     _check_terms(encoding, None if penalised else room)
     return encoding, notes
+
+
+def _check_values(selection: Selection, survey: Survey) -> None:
+    options = selection.options
+    if options.weights is not None and (least := survey[options.weights, None].low or 0) < 0:
+        detail = f"Weights cannot be negative, but {quoted(options.weights)} holds {least:g}."
+        raise Invalid("negative_weight", detail)
+    with_blanks = [name for name, column in survey.items() if column.missing and not name[1]]
+    if options.missing == "error" and (
+        names := [n for n, _ in with_blanks if n in selection.types]
+    ):
+        remedy = "Fill them, or set missing to 'impute' or 'drop'."
+        raise Invalid("missing_values", f"There are blanks in {quoted(*names)}. {remedy}")
 
 
 def _why_idle(name: str, column: Profile, intercept: bool) -> Note | None:

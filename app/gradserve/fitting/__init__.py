@@ -2,11 +2,14 @@
 
 rows         the one way to read rows: a reduction over their pieces
 spec         what is asked, and what can be refused before any row is read
-summarising  the passes that fix an encoding and a summary
-validation   the error on rows that a fit has not seen, and the penalty that it favours
-covariance   how far the coefficients could be off
+splits       which rows are held out together
+summarising  the passes that fix an encoding, a summary and a sample (`reading` encodes a piece)
+least_squares  descent on that summary, which gives an `estimate`
+validation   its error on rows that it has not seen
+assessment   its intervals, and its `covariance`
 advice       all of that in words
 fit          the steps in order
+gate         whether the result may replace a live model
 """
 
 from gradserve.fitting.fit import Fit, fit

@@ -5,7 +5,10 @@ import math
 from gradserve import limits
 from gradserve.errors import quoted
 from gradserve.features.encoding import Encoding
+from gradserve.fitting.splits import Split
+from gradserve.model.findings import below_zero
 from gradserve.regression.descent import CONVERGED, Solution
+from gradserve.regression.design import Floats
 from gradserve.regression.plan import Plan, iterations_to_shrink, safe_rate
 from gradserve.schemas.base import Failure, Note
 from gradserve.schemas.models import Metrics
@@ -73,10 +76,11 @@ def dependence_notes(
     return notes
 
 
-def score_notes(metrics: Metrics, folds: int, has_terms: bool) -> list[Note]:
+def score_notes(metrics: Metrics, split: Split, has_terms: bool) -> list[Note]:
     held_out, baseline, own = metrics.cv_rmse, metrics.baseline_rmse, metrics.rmse
     if held_out is None:
-        message = f"There are too few rows for {folds} folds, so the model is not cross-validated."
+        what = {"rows": "rows", "time": "rows or times", "group": "rows or groups"}[split.by]
+        message = f"There are too few {what} for {split.folds} folds, so there is no validation."
         return [Note(code="too_few_rows", message=message)]
     if not baseline or own is None or not has_terms:
         return []
@@ -88,9 +92,10 @@ def score_notes(metrics: Metrics, folds: int, has_terms: bool) -> list[Note]:
         )
         notes.append(Note(code="no_better_than_mean", message=message))
     if held_out > 1.25 * own and held_out**2 - own**2 > 0.02 * baseline**2:
+        unseen = {"rows": "rows that it has not seen", "time": "later rows", "group": "new groups"}
         message = (
             f"The model overfits: its error is {own:.4g} on its own rows but {held_out:.4g} on "
-            "rows that it has not seen. Try a penalty, fewer features or more rows."
+            f"{unseen[split.by]}. Try a penalty, fewer features or more rows."
         )
         notes.append(Note(code="overfit", message=message))
     return notes
@@ -112,9 +117,19 @@ def scored_at_optimum() -> Note:
     return Note(code="cv_at_optimum", message=message)
 
 
-def logged_target(encoding: Encoding) -> Note:
+def target_notes(encoding: Encoding, fitted: Floats) -> list[Note]:
+    """`fitted` are the predictions for a sample of the training rows."""
+    target = encoding.target
+    if target.log:
+        message = (
+            f"Coefficients and metrics describe {target.name}. Predictions and validation are in "
+            "the original units. A prediction is the median; _estimate=mean gives the mean."
+        )
+        return [Note(code="log_target", message=message, columns=[target.column])]
+    if (impossible := below_zero(encoding, fitted)) is None:
+        return []
     message = (
-        f"Coefficients and metrics describe {encoding.target.name}. Predictions are in the "
-        "original units, where they estimate the median."
+        f"{quoted(target.column)} is never negative, but the model predicts as little as "
+        f"{fitted.min():.4g}, and below zero for {impossible.mean():.1%} of its own rows."
     )
-    return Note(code="log_target", message=message, columns=[encoding.target.column])
+    return [Note(code="below_zero", message=message, columns=[target.column])]

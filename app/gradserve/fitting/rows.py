@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import add
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
 from gradserve.fitting.progress import Report
+from gradserve.regression.design import Indices
 from gradserve.tables import Profile, profile
 from gradserve.threads import on_threads
 
@@ -54,6 +57,35 @@ class Rows:
         """A pass: work on every piece, and merge the results in the pieces' order."""
         result: Result = self.run(work, self.pieces(columns), merge, report)
         return result
+
+    def take(self, columns: list[str], numbers: Indices) -> pl.DataFrame:
+        """The rows with these numbers, which must be in order."""
+
+        def taken(piece: Readable) -> list[pl.DataFrame]:
+            table = piece.read()
+            return [table[places_of(numbers, piece.first_row + np.arange(table.height))]]
+
+        return joined(self.reduce(list(dict.fromkeys(columns)), taken, add))
+
+
+def sample_numbers(rows: int, size: int) -> Indices:
+    """Random row numbers in order, the same however the rows are cut into pieces."""
+    if size >= rows:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False, shuffle=False))
+
+
+def places_of(wanted: Indices, numbers: Indices) -> Indices:
+    """Where among some rows' numbers the wanted ones are. Both are in order."""
+    if not len(numbers):
+        return numbers
+    near = wanted[np.searchsorted(wanted, numbers[0]) : np.searchsorted(wanted, numbers[-1] + 1)]
+    places = np.searchsorted(numbers, near)
+    return places[numbers[places] == near]  # type: ignore[no-any-return]
+
+
+def joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(tables, rechunk=True)
 
 
 @dataclass(frozen=True)

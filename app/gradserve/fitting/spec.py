@@ -1,4 +1,4 @@
-"""What a fit is asked for, and what can be refused from the columns' profiles alone."""
+"""What a fit is asked for, and what can be refused before it begins."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ import numpy as np
 from gradserve.errors import Invalid, quoted
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
-from gradserve.fitting.validation import too_few_to_search
+from gradserve.fitting.rows import Rows
+from gradserve.fitting.splits import check_split
+from gradserve.fitting.summarising import survey_rows
 from gradserve.regression.design import Floats
 from gradserve.regression.objective import Objective
 from gradserve.regression.plan import random_start
 from gradserve.schemas.training import Start, TrainOptions
-from gradserve.tables import Profile
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,30 @@ class Spec:
         return start.intercept, slopes
 
 
-def check(profiles: list[Profile], options: TrainOptions) -> list[str]:
+def check(rows: Rows, options: TrainOptions) -> list[str]:
     """The features that a fit will begin with, unless it is bound to fail."""
-    selection = select(profiles, options)
-    encoding, _ = encode(selection, survey_of_dataset(selection, profiles), options.penalised)
+    selection = select(rows.profiles, options)
+    check_split(rows.profiles, selection, options)
+    try:
+        survey = survey_of_dataset(selection, rows.profiles)
+        encoding, _ = encode(selection, survey, options.penalised)
+    except Invalid:
+        if not selection.drops_rows:
+            raise
+        # The fault may lie only in rows that are dropped, and it takes a pass to tell.
+        survey = survey_rows(rows, selection, lambda _: None)
+        encoding, _ = encode(selection, survey, options.penalised)
     if isinstance(options.init, Start) and not (options.categorical or options.date_parts):
         _check_start(options.init, encoding.terms)
     searches = options.penalty and options.penalty.strength == "auto"
-    if searches and profiles[0].rows < options.cv_folds:
+    if searches and len(rows) < options.cv_folds:
         raise too_few_to_search()
     return list(encoding.types)
+
+
+def too_few_to_search() -> Invalid:
+    detail = "There are too few rows to choose a strength. Give one, or lower cv_folds."
+    return Invalid("too_few_rows", detail)
 
 
 def _check_start(start: Start, terms: list[str]) -> None:

@@ -1,13 +1,16 @@
-"""The passes that turn rows into an encoding and a summary."""
+"""The passes that turn rows into an encoding, a split, a summary and a sample."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from gradserve.errors import Invalid, quoted
-from gradserve.features.design import first_basis, observations
-from gradserve.features.encoding import Encoding
+from gradserve.features.design import first_basis
 from gradserve.features.selection import Selection, select
 from gradserve.features.survey import (
     Survey,
@@ -17,113 +20,141 @@ from gradserve.features.survey import (
     survey_of_dataset,
     survey_piece,
 )
-from gradserve.fitting.progress import Progress
-from gradserve.fitting.rows import Readable, Rows
-from gradserve.regression.design import Indices, Observations
-from gradserve.regression.folds import Folds, fold_of
+from gradserve.fitting.progress import Progress, Report
+from gradserve.fitting.reading import Encoded, Reader
+from gradserve.fitting.rows import Readable, Rows, joined, places_of, sample_numbers
+from gradserve.fitting.splits import choose_split, keeping_copies_together
+from gradserve.regression.design import Indices
 from gradserve.regression.moments import Basis, Moments, moments
 from gradserve.regression.summary import Summary, quick_summary, refined_summary
 from gradserve.schemas.base import Note
 from gradserve.schemas.training import TermOptions, TrainOptions
-from gradserve.tables import Profile, merge_profiles
+from gradserve.tables import merge_profiles
 
-SAMPLE_ROWS = 2000  # kept for plots
+Result = TypeVar("Result")
 
-
-@dataclass(frozen=True)
-class Reader:
-    """How a piece becomes rows to learn from."""
-
-    selection: Selection
-    encoding: Encoding
-
-    def __call__(self, piece: Readable) -> tuple[Observations, Indices]:
-        """The usable rows, and their numbers in the dataset."""
-        table = piece.read()
-        numbers = piece.first_row + np.arange(table.height)
-        if self.selection.drops_rows:
-            usable = self.selection.usable(table)
-            table, numbers = table.filter(usable), numbers[usable.to_numpy()]
-        return observations(self.encoding, table, self.selection.options.weights), numbers
+SAMPLE_ROWS = 5000  # enough to test residuals, and to calibrate intervals by tenths
 
 
 @dataclass(frozen=True)
 class Summarised:
     """All that training needs of the rows. It does not depend on how descent is to run."""
 
+    rows: Rows
     reader: Reader
-    folds: Folds
+    basis: Basis
+    cells: list[Moments]
     summary: Summary
-    sample: list[Observations]
+    sampled: pl.DataFrame  # random rows, as they are stored
+    sample: Encoded  # and the same rows, encoded
     notes: list[Note]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the sample is every row."""
+        return len(self.sample.rows) == self.summary.rows
+
+    def pairs(self, parameters: int) -> list[tuple[list[int], int]]:
+        """The split's folds that can be scored. By time the earliest may have too few rows."""
+        split, counts = self.reader.split, np.array([cell.rows for cell in self.cells])
+        enough = max(parameters, 1)
+        able = [(own, test) for own, test in split.pairs if counts[own].sum() >= enough]
+        if split.by != "time" and (able != split.pairs or counts.sum() < len(counts)):
+            return []
+        return [(own, test) for own, test in able if counts[test]]
+
+    def reduce(
+        self,
+        work: Callable[[Encoded], Result],
+        merge: Callable[[Result, Result], Result],
+        report: Report,
+    ) -> Result:
+        """Another pass."""
+        if self.is_small:
+            report(0)
+            return work(self.sample)
+        reader = self.reader  # a cluster is sent whatever the function below refers to
+        return self.rows.reduce(
+            reader.columns, lambda piece: work(reader.encode(*reader.usable(piece))), merge, report
+        )
 
 
 def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
-    terms = options.model_dump_json(include=set(TermOptions.model_fields))
-    key = repr((terms, options.cv_folds and (options.cv_folds, options.seed), options.penalised))
+    shaping = {*TermOptions.model_fields, "cv_folds", "seed", "standard_errors"}
+    key = repr((options.model_dump_json(include=shaping), options.penalised))
     if key not in rows.memory:
         rows.memory.clear()
-        rows.memory[key] = _summarise(rows, options, progress)
+        rows.memory[key] = _summarise(replace(rows, memory={}), options, progress)
     summarised: Summarised = rows.memory[key]
     return summarised
 
 
 def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
     selection = select(rows.profiles, options)
-    survey = _survey(rows, selection, progress)
+    survey = survey_rows(rows, selection, progress.stage(0, 0.1))
     encoding, notes = encode(selection, survey, options.penalised)
-    reader = Reader(selection, encoding)
+    terms, usable = sum(encoding.widths), survey[options.target, None].rows
+    reader = Reader(selection, encoding, choose_split(rows, selection, options, terms))
+    chosen = sample_numbers(len(rows), -(-SAMPLE_ROWS * len(rows) // usable))
 
-    def read(basis: Basis, start: float, end: float) -> tuple[Folds, list[Observations]]:
-        share = SAMPLE_ROWS / survey[options.target, None].rows
-        work = partial(_sum_piece, reader, basis, options.cv_folds, options.seed, share)
-        sums, sample = rows.reduce(selection.columns, work, _merge, progress.stage(start, end))
-        return Folds(sums, basis), sample
+    def read(basis: Basis, report: Report) -> _Sums:
+        return rows.reduce(reader.columns, partial(_sum, reader, basis, chosen), _merge, report)
 
-    folds, sample = read(first_basis(encoding), 0.1, 0.4)
-    if not np.isfinite(gram := folds.total.gram()).all():
-        detail = "A power, product or weight is too large to square. Rescale its columns."
-        raise Invalid("extreme_values", detail)
-    summary = quick_summary(folds.total, folds.basis)
-    if summary is None:
-        folds, _ = read(folds.basis.refined(gram), 0.4, 0.6)
-        summary = refined_summary(folds.total, folds.basis)
+    basis = first_basis(encoding)
+    cells, parts, numbers = read(basis, progress.stage(0.1, 0.4))
+    sampled, report = joined(parts), progress.stage(0.4, 0.6)
+    if options.validation == "auto" and reader.split.by == "rows":
+        split = keeping_copies_together(reader.split, selection, sampled, usable, terms)
+        if split is not reader.split:
+            reader = replace(reader, split=split)
+            cells = read(basis, report)[0]
+    basis, cells, summary = settled(basis, cells, lambda refined: read(refined, report)[0])
     if dropped := len(rows) - summary.rows:
         notes.append(_dropped(selection, dropped, len(rows)))
-    return Summarised(reader, folds, summary, sample, notes)
+    sample = reader.encode(sampled, numbers)
+    return Summarised(rows, reader, basis, cells, summary, sampled, sample, notes)
 
 
-def _survey(rows: Rows, selection: Selection, progress: Progress) -> Survey:
+def settled(
+    basis: Basis, cells: list[Moments], read: Callable[[Basis], list[Moments]]
+) -> tuple[Basis, list[Moments], Summary]:
+    """The summary of a first pass or, if its products lost too many digits, of a second."""
+    if not np.isfinite(gram := (total := reduce(add, cells)).gram()).all():
+        detail = "A power, product or weight is too large to square. Rescale its columns."
+        raise Invalid("extreme_values", detail)
+    if summary := quick_summary(total, basis):
+        return basis, cells, summary
+    cells = read(basis := basis.refined(gram))
+    return basis, cells, refined_summary(reduce(add, cells), basis)
+
+
+def survey_rows(rows: Rows, selection: Selection, report: Report) -> Survey:
     if not needs_pass(selection):
         return survey_of_dataset(selection, rows.profiles)
-    work = partial(_survey_piece, selection)
-    profiles = rows.reduce(selection.columns, work, merge_profiles, progress.stage(0, 0.1))
+    profiles = rows.reduce(
+        selection.columns,
+        lambda piece: survey_piece(selection, piece.read()),
+        merge_profiles,
+        report,
+    )
     return dict(zip(origins(selection), profiles, strict=True))
 
 
-def _survey_piece(selection: Selection, piece: Readable) -> list[Profile]:
-    return survey_piece(selection, piece.read())
-
-
-_Sums = tuple[list[Moments], list[Observations]]
+_Sums = tuple[list[Moments], list[pl.DataFrame], Indices]
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the total is checked
-def _sum_piece(
-    reader: Reader, basis: Basis, folds: int, seed: int, share: float, piece: Readable
-) -> _Sums:
-    rows, numbers = reader(piece)
-    groups = None
-    if folds:
-        fold = fold_of(numbers, folds, seed)
-        groups = [np.flatnonzero(fold == number) for number in range(folds)]
-    random = np.random.default_rng(piece.first_row)
-    chosen = random.choice(len(rows), random.binomial(len(rows), min(share, 1)), replace=False)
-    return moments(rows, basis, groups), [rows[np.sort(chosen)]] if len(chosen) else []
+def _sum(reader: Reader, basis: Basis, chosen: Indices, piece: Readable) -> _Sums:
+    table, numbers = reader.usable(piece)
+    encoded, count = reader.encode(table, numbers), reader.split.cells
+    groups = [np.flatnonzero(encoded.cells == cell) for cell in range(count)] if count > 1 else None
+    own = places_of(chosen, numbers)
+    return moments(encoded.rows, basis, groups), [table[own]], numbers[own]
 
 
 def _merge(first: _Sums, second: _Sums) -> _Sums:
-    return [a + b for a, b in zip(first[0], second[0], strict=True)], first[1] + second[1]
+    cells = [a + b for a, b in zip(first[0], second[0], strict=True)]
+    return cells, first[1] + second[1], np.append(first[2], second[2])
 
 
 def _dropped(selection: Selection, dropped: int, rows: int) -> Note:

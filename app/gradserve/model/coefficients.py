@@ -14,6 +14,7 @@ INTERCEPT = "(intercept)"
 def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary:
     objective, uncertainty = fitted.objective, fitted.uncertainty
     assert fitted.statistics
+    covariance = fitted.statistics.covariance
     estimates = np.append(fitted.intercept, fitted.slopes)
     slopes, places = fitted.slopes[objective.terms], objective.terms + 1
     figures = {name: np.full(len(estimates), np.nan) for name in ("standardized", "vif")}
@@ -44,7 +45,11 @@ def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary
     return ModelSummary(
         terms=terms,
         level=level,
-        standard_errors=fitted.statistics.standard_errors,
+        standard_errors=covariance.kind,
+        why=covariance.why if uncertainty else None,
+        clusters=covariance.clusters,
+        lags=covariance.lags,
+        df_tests=covariance.freedom or None,
         f_statistic=finite(statistic),
         f_p_value=finite(p_value),
         df_residual=None if model.penalty else rows - len(slopes) - objective.intercept,
@@ -66,9 +71,10 @@ def as_text(summary: ModelSummary) -> str:
     lines = [
         "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in table
     ]
+    why = f", because {plain(summary.why)}" if summary.why else ""
     lines += [
         "",
-        f"Standard errors: {summary.standard_errors}. Limits: {summary.level * 100:g}%.",
+        f"Standard errors: {summary.standard_errors}{why}. Limits: {summary.level * 100:g}%.",
         f"F: {plain(summary.f_statistic)}, p: {plain(summary.f_p_value)}, "
         f"residual degrees of freedom: {plain(summary.df_residual)}",
         *(plain(note.message) for note in summary.notes),

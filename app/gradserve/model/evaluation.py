@@ -42,7 +42,9 @@ class Errors:
 
 @np.errstate(over="ignore", invalid="ignore")
 def errors_of(predictor: Predictor, piece: pl.DataFrame) -> Errors:
-    target, scores = predictor.model.encoding.target, predictor.score_piece(piece)
+    target, options = predictor.model.encoding.target, predictor.options
+    strict = options.unseen == "error" and "unseen" in options.model_fields_set
+    scores = predictor.score_piece(piece) if strict else predictor.score_every_row(piece)
     outcomes = numbers_in(piece.get_column(target.column))
     known = ~np.isnan(outcomes - scores.predictions)
     misses, shifted = (outcomes - scores.predictions)[known], outcomes[known] - target.mean
@@ -78,6 +80,6 @@ def evaluation_of(
         mae=finite(errors.absolute / errors.rows),
         r2=finite(1 - errors.squared / variation) if varies else None,
         level=predictor.options.interval or 0,
-        interval_coverage=errors.covered / errors.rows if predictor.model.uncertainty else None,
+        interval_coverage=errors.covered / errors.rows if predictor.model.has_intervals else None,
         notes=notes,
     )

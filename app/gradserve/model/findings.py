@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gradserve.errors import quoted
 from gradserve.features.cells import BLANK, UNSEEN, Cells, labels_in
 from gradserve.features.encoding import Encoding
+from gradserve.regression.design import Floats
 from gradserve.schemas.base import Note
 from gradserve.tables import iso
 
@@ -35,6 +36,7 @@ _KINDS = {
         True,
         "{column} must be positive, since the model takes its log, but has {values}{where}.",
     ),
+    "below_zero": (False, "The prediction is below zero{where}, though {column} never was."),
     "overflow": (
         True,
         "The prediction is too large to be a number{where}. Check the values' units.",
@@ -140,6 +142,14 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
                 new = [f"{category.part} {label}" for label in new]
             add(on_unseen, category.column, unseen, new, known)
     return refused
+
+
+def below_zero(encoding: Encoding, predictions: Floats) -> Mask | None:
+    """The rows whose prediction is negative, beyond rounding, though no outcome ever was."""
+    target = encoding.target
+    if target.low < 0 or not (rows := predictions < -1e-9 * target.high).any():
+        return None
+    return rows
 
 
 def _spelt(value: float, kind: str) -> str:

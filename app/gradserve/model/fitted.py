@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from gradserve.features.encoding import Encoding
 from gradserve.regression.design import Design, Floats
-from gradserve.regression.inference import Uncertainty
+from gradserve.regression.inference import Covariance, Uncertainty
+from gradserve.regression.intervals import Calibration
 from gradserve.regression.objective import Objective
 from gradserve.schemas.base import Note
 
@@ -28,11 +28,8 @@ class Statistics:
 
     objective: Objective
     weight: float
-    freedom: int  # residual degrees of freedom
-    sigma: float  # the residual standard error
-    robust_root: Floats | None
-    standard_errors: Literal["classical", "hc3"]
-    why_not: str | None  # why there are no standard errors
+    covariance: Covariance
+    calibration: Calibration | None  # for intervals, where normal errors of one variance fail
     sample: Sample
 
 
@@ -42,6 +39,7 @@ class FittedModel:
     intercept: float
     slopes: Floats  # 0 for a term that others determine
     caveats: list[Note]  # these go with every prediction
+    smearing: float = 1  # for a logged target, the mean outcome over the median
     statistics: Statistics | None = None  # plain predictions do without
 
     def linear(self, design: Design) -> Floats:
@@ -54,18 +52,25 @@ class FittedModel:
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
-        if not (own := self.statistics) or own.why_not:
+        if not (own := self.statistics) or not own.covariance.freedom:
             return None
-        width = len(self.slopes)
-        return Uncertainty(
-            own.objective, width, own.weight, own.freedom, own.sigma, own.robust_root
-        )
+        return Uncertainty(own.objective, len(self.slopes), own.weight, own.covariance)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.statistics.calibration if self.statistics else None
+
+    @property
+    def has_intervals(self) -> bool:
+        return bool(self.uncertainty or self.calibration)
 
     @property
     def no_inference(self) -> list[Note]:
-        if not self.statistics or not (reason := self.statistics.why_not):
+        if not self.statistics or self.uncertainty:
             return []
-        message = f"There are no standard errors, tests or intervals, because {reason}."
+        intervals = "intervals for a mean" if self.calibration else "intervals"
+        why = self.statistics.covariance.why
+        message = f"There are no standard errors, tests or {intervals}, because {why}."
         return [Note(code="no_inference", message=message)]
 
     def trimmed(self, keep: set[str]) -> "FittedModel":

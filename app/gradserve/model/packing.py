@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import orjson
 from gradserve.features.encoding import Encoding
 from gradserve.model.fitted import FittedModel, Sample, Statistics
 from gradserve.regression.history import Trajectory
+from gradserve.regression.inference import Covariance
+from gradserve.regression.intervals import Calibration
 from gradserve.regression.objective import Objective, Penalty
 from gradserve.schemas.base import Note
 
@@ -42,9 +45,8 @@ def trajectory_parts(trajectory: Trajectory) -> Parts:
 
 def model_parts(model: FittedModel) -> Parts:
     assert model.statistics
-    statistics = dict(vars(model.statistics))
-    objective, sample = statistics.pop("objective"), statistics.pop("sample")
-    formula = {"intercept": model.intercept, "slopes": model.slopes}
+    statistics, objective = model.statistics, model.objective
+    formula = {"intercept": model.intercept, "slopes": model.slopes, "smearing": model.smearing}
     return {
         "encoding": model.encoding.model_dump_json().encode(),
         "formula": pack(formula | {"caveats": [note.model_dump() for note in model.caveats]}),
@@ -53,8 +55,9 @@ def model_parts(model: FittedModel) -> Parts:
             | {"factor": objective.factor.T[np.tri(len(objective.factor), dtype=bool)]}
             | {"penalty": [objective.penalty.strength, objective.penalty.l1_ratio]}
         ),
-        "statistics": pack(statistics),
-        "sample": pack(vars(sample)),
+        "covariance": pack(vars(statistics.covariance) | {"weight": statistics.weight}),
+        "calibration": pack(asdict(statistics.calibration) if statistics.calibration else {}),
+        "sample": pack(vars(statistics.sample)),
     }
 
 
@@ -70,5 +73,11 @@ def statistics_from(fetch: Fetch) -> Statistics:
     lower = np.zeros((size := len(fields["means"]), size))
     lower[np.tri(size, dtype=bool)] = fields["factor"]
     fields.update(factor=lower.T, penalty=Penalty(*fields["penalty"]))
-    sample = Sample(**unpack(fetch("sample")))
-    return Statistics(Objective(**fields), **unpack(fetch("statistics")), sample=sample)
+    covariance, calibration = unpack(fetch("covariance")), unpack(fetch("calibration"))
+    return Statistics(
+        Objective(**fields),
+        covariance.pop("weight"),
+        Covariance(**covariance),
+        Calibration(**calibration) if calibration else None,
+        Sample(**unpack(fetch("sample"))),
+    )

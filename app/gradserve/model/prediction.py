@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from gradserve.features.cells import Cells, cells_of
 from gradserve.features.design import design_of, outcomes_of
-from gradserve.model.findings import Findings, inspect
+from gradserve.model.findings import Findings, below_zero, inspect
 from gradserve.model.fitted import FittedModel
 from gradserve.regression.design import Design, Floats, chunks
-from gradserve.schemas.base import Note
+from gradserve.schemas.base import Note, gathered
 from gradserve.schemas.predictions import PredictOptions
 
 DEFAULTS = PredictOptions()
@@ -37,6 +39,18 @@ class Predictor:
     def score_piece(self, piece: pl.DataFrame) -> Scores:
         return self.score(cells_of(self.model.encoding, piece))
 
+    def score_every_row(self, piece: pl.DataFrame) -> Scores:
+        """So that any two models are judged on the same rows: the average stands in for whatever
+        a prediction would refuse."""
+        encoding = self.model.encoding
+        cells = cells_of(encoding, piece)
+        for slot in encoding.layout.logged:
+            cells.numbers[cells.numbers[:, slot] <= 0, slot] = np.nan
+        model = self.model
+        if not encoding.fills_blanks:
+            model = replace(model, encoding=encoding.changed(fills_blanks=True))
+        return Predictor(model, self.options.model_copy(update={"unseen": "average"})).score(cells)
+
     @np.errstate(all="ignore")  # whatever is not finite is refused below
     def score(self, cells: Cells) -> Scores:
         model, options, findings = self.model, self.options, Findings()
@@ -44,31 +58,43 @@ class Predictor:
         refused = inspect(encoding, cells, options.unseen == "average", findings)
         targets = self._over_rows(cells, model.linear)
         scores = Scores(outcomes_of(encoding, targets), findings)
+        if options.estimate == "mean":
+            scores.predictions = scores.predictions * model.smearing
         if refused is not None or not math.isfinite(scores.predictions.sum()):
             refused = np.zeros(len(targets), dtype=bool) if refused is None else refused
             overflows = ~np.isfinite(scores.predictions)
             findings.add("overflow", None, overflows & ~refused)
             targets[refused | overflows] = scores.predictions[refused | overflows] = np.nan
+        if (impossible := below_zero(encoding, scores.predictions)) is not None:
+            findings.add("below_zero", encoding.target.column, impossible)
         if options.interval:
-            margins = self._margins(cells, options.interval)
-            scores.bounds = (
-                outcomes_of(encoding, targets - margins),
-                outcomes_of(encoding, targets + margins),
-            )
+            scores.bounds = self._bounds(cells, targets, options.interval)
         if options.explain:
             self._explain(cells, scores)
         return scores
 
     def notes(self, findings: Findings, one_row: bool = False) -> list[Note]:
-        why_not = self.model.no_inference if self.options.interval else []
-        return [*findings.notes(one_row), *self.model.caveats, *why_not]
+        model, options = self.model, self.options
+        calibrated = model.calibration and options.interval_of == "observation"
+        why_not = model.no_inference if options.interval and not calibrated else []
+        return gathered([*findings.notes(one_row), *model.caveats, *why_not])
 
-    def _margins(self, cells: Cells, level: float) -> Floats:
-        uncertainty = self.model.uncertainty
-        if not uncertainty:
-            return np.full(len(cells.numbers), np.nan)
-        of_mean = self.options.interval_of == "mean"
-        return self._over_rows(cells, lambda design: uncertainty.margins(design, level, of_mean))
+    def _bounds(self, cells: Cells, targets: Floats, level: float) -> tuple[Floats, Floats]:
+        model, of_mean = self.model, self.options.interval_of == "mean"
+        below = above = np.full(len(targets), np.nan)
+        if model.calibration and not of_mean:
+            below, above = model.calibration.margins(targets, level)
+            if model.uncertainty:
+                more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)
+                below, above = np.hypot(below, more), np.hypot(above, more)
+        elif model.uncertainty:
+            margins = partial(model.uncertainty.margins, level=level, of_mean=of_mean)
+            below = above = self._over_rows(cells, margins)
+        factor = model.smearing if of_mean and self.options.estimate == "mean" else 1
+        lower, upper = (
+            outcomes_of(model.encoding, end) for end in (targets - below, targets + above)
+        )
+        return lower * factor, upper * factor
 
     def _explain(self, cells: Cells, scores: Scores) -> None:
         """Each feature's part in moving the prediction away from that for the average row."""

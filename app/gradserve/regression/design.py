@@ -1,6 +1,7 @@
 """The design matrix X, stored so that a category costs one number a row, whatever its levels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,9 +52,27 @@ class Observations:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def each_weight(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def __getitem__(self, rows: slice | Indices) -> "Observations":
         weights = None if self.weights is None else self.weights[rows]
         return Observations(self.design[rows], self.target[rows], weights)
+
+
+class Coefficients(NamedTuple):
+    intercept: float
+    slopes: Floats
+
+    def linear(self, design: Design) -> Floats:
+        return design @ self.slopes + self.intercept
+
+    def among(self, terms: Indices, width: int) -> "Coefficients":
+        """With a slope of 0 for each of `width` terms that is not one of these."""
+        slopes = np.zeros(width)
+        slopes[terms] = self.slopes + 0.0  # no −0
+        return Coefficients(self.intercept, slopes)
 
 
 def chunks(rows: int, width: int) -> list[slice]:

@@ -1,17 +1,18 @@
 """Cross-validation from each fold's moments, with no further pass over the rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from gradserve.regression.design import Floats, Indices
+from gradserve.regression.design import Coefficients, Floats, Indices
 from gradserve.regression.lasso import solve_lasso
-from gradserve.regression.moments import Basis, Moments, Transform, centring
-from gradserve.regression.objective import Objective, Penalty
+from gradserve.regression.moments import Basis, Moments, centring
+from gradserve.regression.objective import Objective, Penalty, objective_of
+from gradserve.regression.summary import Summary
 
 # Where the other folds say nothing, as for a level that only one fold has, a ridge this slight
 # decides: the row is predicted as the average level.
@@ -34,83 +35,116 @@ def fold_of(row_numbers: Indices, folds: int, seed: int) -> Indices:
 
 @dataclass(frozen=True)
 class Trial:
-    strength: float
-    error: float  # mean squared, on held-out rows
-    nonzero: int
+    """One way of fitting, tried on every fold."""
+
+    fits: list[Coefficients]
+    errors: Floats  # each fold's part in the mean loss on held-out rows
+
+    @property
+    def error(self) -> float:
+        return float(self.errors.sum())
+
+
+def unflattered(trials: list[Trial]) -> Trial:
+    """The trial of choosing among these: each fold is scored with the other folds' choice."""
+    errors = np.array([trial.errors for trial in trials])
+    folds = range(errors.shape[1])
+    chosen = [int(np.delete(errors, fold, axis=1).sum(axis=1).argmin()) for fold in folds]
+    return Trial([trials[chosen[fold]].fits[fold] for fold in folds], errors[chosen, folds])
+
+
+Refit = Callable[[Penalty], Coefficients]
 
 
 @dataclass(frozen=True)
 class Folds:
-    moments: list[Moments]
+    cells: list[Moments]
     basis: Basis
+    pairs: list[tuple[list[int], int]]  # each fold's training cells, and its test cell
+    apart: dict[int, Summary]  # by test cell, where the others' moments cannot resolve a term
 
-    @cached_property
-    def total(self) -> Moments:
-        return reduce(add, self.moments)
+    def trial(self, objective: Objective) -> Trial:
+        refits = self._refits(objective, bool(objective.penalty.strength))
+        return self._scored(objective, [refit(objective.penalty) for refit in refits])
 
-    def suffice(self, parameters: int) -> bool:
-        """Whether there is a row for each fold, and each leaves enough rows to fit."""
-        left = self.total.rows - max(fold.rows for fold in self.moments)
-        return self.total.rows >= len(self.moments) and left >= max(parameters, 1)
-
-    def baseline_error(self, mean: float) -> float:
-        """The same for predicting the other folds' mean. `mean` is y's, over all rows."""
+    def baseline(self, mean: float, centred: bool) -> tuple[float, float]:
+        """The error of predicting the training cells' mean, and the held-out rows' own variance."""
         columns = centring(self.basis, np.arange(0), np.array([mean]), np.ones(0))
-        total, squares = self.total.gram_of(columns), 0.0
-        for fold in self.moments:
-            (weight, own), (_, own_squares) = fold.gram_of(columns)
-            guess = (total[0, 1] - own) / (total[0, 0] - weight)
-            squares += own_squares - 2 * guess * own + guess**2 * weight
-        return max(float(squares / total[0, 0]), 0)
+        weights, sums, squares = np.array(
+            [c.gram_of(columns).ravel()[[0, 1, 3]] for c in self.cells]
+        ).T
+        tests = [test for _, test in self.pairs]
+        guesses = np.array([sums[own].sum() / weights[own].sum() for own, _ in self.pairs])
 
-    def error(self, objective: Objective) -> float:
-        """The mean squared error, on each fold, of the objective's optimum for the others."""
-        columns = self._columns(objective)
-        refits = self._refits(columns, objective.intercept)  # made one at a time: each is large
-        return self._error(columns, (refit(objective.penalty) for refit in refits))
+        def error(guess: Floats | float) -> float:
+            errors = squares[tests] - 2 * guess * sums[tests] + guess**2 * weights[tests]
+            return max(float(errors.sum() / weights[tests].sum()), 0)
 
-    def search(self, objective: Objective, l1_ratio: float) -> Iterator[Trial]:
-        """Try ever weaker penalties, each fit starting from the last."""
+        return error(guesses), error(sums[tests].sum() / weights[tests].sum() if centred else -mean)
+
+    def search(self, objective: Objective, l1_ratio: float) -> Iterator[tuple[float, Trial, int]]:
+        """Try ever weaker penalties. With each come its trial and its count of slopes."""
         gradient = objective.factor[:, -1] @ objective.factor[:, :-1] / objective.scales
         # Above this an L1 penalty zeroes every slope. A ridge is measured against curvatures of 1.
         zeroing = (float(abs(gradient).max(initial=0)) or 1) / l1_ratio if l1_ratio else np.inf
         flattening = 1e3 / (1 - l1_ratio) if l1_ratio < 1 else np.inf
         strongest, weakest = min(zeroing, flattening), min(1e-4 * zeroing, 1e-8 * flattening)
-        columns, errors = self._columns(objective, penalised=True), []
-        refits, total = (
-            list(self._refits(columns, objective.intercept)),
-            self.total.gram_of(columns),
-        )
-        whole = _Refit(total, total, objective.intercept)
+        everything = replace(self, pairs=[(list(range(len(self.cells))), -1)])
+        refits, [whole] = list(self._refits(objective, True)), everything._refits(objective, True)
+        errors = []
         for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
             penalty = Penalty(strength, l1_ratio)
-            error = self._error(columns, (refit(penalty) for refit in refits))
-            yield (trial := Trial(strength, error, int(np.count_nonzero(whole(penalty)[1:]))))
+            trial = self._scored(objective, [refit(penalty) for refit in refits])
+            yield strength, trial, int(np.count_nonzero(whole(penalty).slopes))
             errors.append(trial.error)
             if min(errors[-PATIENCE:]) > 1.01 * min(errors):
                 return
 
-    def _columns(self, objective: Objective, penalised: bool = False) -> Transform:
+    def _refits(self, objective: Objective, penalised: bool) -> Iterator[Refit]:
+        """Made one at a time, since each is large."""
         # A basis is refined when products of the raw terms are too ill-conditioned to solve with.
-        whiten = self.basis.triangle is not None or not objective.intercept
-        apart = penalised or objective.penalty.strength or not whiten
-        scaling = 1 / objective.scales if apart else objective.inverse
-        return centring(self.basis, objective.terms, objective.means, scaling)
+        whiten = not penalised and (self.basis.triangle is not None or not objective.intercept)
+        scaling = objective.inverse if whiten else 1 / objective.scales
+        columns = centring(self.basis, objective.terms, objective.means, scaling)
+        total = reduce(add, self.cells).gram_of(columns)
 
-    def _refits(self, columns: Transform, intercept: bool) -> Iterator["_Refit"]:
-        total = self.total.gram_of(columns)
-        return (_Refit(total - fold.gram_of(columns), total, intercept) for fold in self.moments)
+        def unscaled(solve: _Solver, penalty: Penalty) -> Coefficients:
+            level, scaled = solve(penalty)
+            slopes = scaling @ scaled if whiten else scaling * scaled
+            return Coefficients(level + objective.means[-1] - objective.means[:-1] @ slopes, slopes)
 
-    def _error(self, columns: Transform, fits: Iterable[Floats]) -> float:
+        for training, test in self.pairs:
+            if test in self.apart:
+                yield partial(_from_summary, self.apart[test], objective)
+            else:
+                gram = reduce(add, (self.cells[cell] for cell in training)).gram_of(columns)
+                yield partial(unscaled, _Solver(gram, total, objective.intercept))
+
+    def _scored(self, objective: Objective, fits: list[Coefficients]) -> Trial:
         """Taken in the pass's own basis, where even a near-perfect fit is resolved."""
-        squares = 0.0
-        for fold, fitted in zip(self.moments, fits, strict=True):
-            residual = columns @ np.append(-fitted, 1)
-            squares += max(float(residual @ fold.gram() @ residual), 0)
-        return squares / float(self.total.gram_of(columns[:, :1])[0, 0])
+        means = objective.means
+        columns = centring(self.basis, objective.terms, means, np.ones(len(objective.terms)))
+        squares, weight = [], 0.0
+        for (_, test), (intercept, slopes) in zip(self.pairs, fits, strict=True):
+            level = intercept - (means[-1] - means[:-1] @ slopes)
+            residual = columns @ np.concatenate([[-level], -slopes, [1]])
+            squares.append(max(self.cells[test].sum_of_squares(residual), 0))
+            weight += self.cells[test].sum_of_squares(columns @ np.eye(1, len(slopes) + 2)[0])
+        return Trial(fits, np.array(squares) / weight)
 
 
-class _Refit:
+def _from_summary(summary: Summary, whole: Objective, penalty: Penalty) -> Coefficients:
+    own = replace(
+        objective_of(summary, whole.intercept, bool(penalty.strength))[0], penalty=penalty
+    )
+    slopes = own.optimum(near=np.zeros(len(own.terms)))
+    fitted = Coefficients(own.means[-1] - own.means[:-1] @ slopes, slopes)
+    return Coefficients(
+        fitted.intercept, fitted.among(own.terms, len(summary.means)).slopes[whole.terms]
+    )
+
+
+class _Solver:
     """Fits to some rows, each from the last. A penalty is on slopes standardised on those rows."""
 
     def __init__(self, gram: Floats, total: Floats, intercept: bool) -> None:
@@ -125,8 +159,7 @@ class _Refit:
         self.hessian, self.linear = second[:-1, :-1], second[:-1, -1]
         self.slopes = np.zeros_like(self.linear)
 
-    def __call__(self, penalty: Penalty) -> Floats:
-        """The level, then the slopes."""
+    def __call__(self, penalty: Penalty) -> Coefficients:
         hessian = self.hessian + self.ridge
         hessian.flat[:: len(hessian) + 1] += penalty.l2 * self.scales**2
         solver = None if penalty.l1 else lu_factor(hessian, check_finite=False)
@@ -138,4 +171,4 @@ class _Refit:
                 if solver
                 else solve_lasso(hessian, linear, l1, self.slopes)
             )
-        return np.append(self.means[-1] - self.means[:-1] @ self.slopes, self.slopes)
+        return Coefficients(self.means[-1] - self.means[:-1] @ self.slopes, self.slopes)

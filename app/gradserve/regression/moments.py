@@ -96,6 +96,12 @@ class Moments:
             return self.dense
         return np.block([[self.sparse.toarray(), self.mixed], [self.mixed.T, self.dense]])
 
+    def sum_of_squares(self, combination: Floats) -> float:
+        """Σw(A·combination)²."""
+        sparse, dense = np.split(combination, [len(self.mixed)])
+        total = dense @ self.dense @ dense + 2 * sparse @ self.mixed @ dense
+        return float(total if self.sparse is None else total + sparse @ (self.sparse @ sparse))
+
     def gram_of(self, columns: Transform) -> Floats:
         return np.asarray(columns.T @ (columns.T @ self.gram()).T)
 

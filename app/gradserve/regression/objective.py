@@ -1,5 +1,6 @@
 """The cost as a function of the coefficients, and its exact minimum."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,12 +52,18 @@ class Objective:
         return np.linalg.norm(self.factor, axis=0)  # type: ignore[no-any-return]
 
     @cached_property
+    def ridge(self) -> Floats:
+        """S, such that the penalty's smooth part is ‖Sβ‖²/2."""
+        if not self.penalty.l2:
+            return np.empty((0, len(self.terms)))
+        return np.diag(math.sqrt(self.penalty.l2) * self.scales)
+
+    @cached_property
     def smooth_factor(self) -> Floats:
         """R for the squared error and the ridge penalty together, which is only more rows."""
-        if not self.penalty.l2:
+        if not len(self.ridge):
             return self.factor
-        ridge = np.diag(np.append(np.sqrt(self.penalty.l2) * self.scales, 0))
-        return triangular(np.vstack([self.factor, ridge]))
+        return triangular(np.vstack([self.factor, np.pad(self.ridge, [(0, 0), (0, 1)])]))
 
     @cached_property
     def inverse(self) -> Floats:

@@ -1,8 +1,11 @@
 """What every schema shares."""
 
-from typing import Generic, TypeVar
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from gradserve.errors import quoted
 
 Item = TypeVar("Item")
 
@@ -19,12 +22,49 @@ class Input(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+# The codes of notes that cast doubt on a result. The others only tell what was decided.
+WARNINGS = frozenset(
+    {
+        *("not_converged", "no_better_than_mean", "overfit", "exact_fit", "constant_target"),
+        *("below_zero", "separation", "not_live", "too_few_rows", "out_of_range"),
+        *("unseen_category", "missing_values", "log_domain", "overflow"),
+    }
+)
+
+
+def _severity(note: dict[str, Any]) -> Literal["warning", "info"]:
+    return "warning" if note.get("code") in WARNINGS else "info"
+
+
 class Note(Schema):
     """Something that the service decided for the user, or that the user should know."""
 
     code: str
     message: str
     columns: list[str] = []
+    severity: Literal["warning", "info"] = Field(default_factory=_severity)
+
+
+def gathered(notes: Iterable[Note]) -> list[Note]:
+    """One note of each kind, with the warnings first."""
+    kinds: dict[str, list[Note]] = {}
+    for note in notes:
+        kinds.setdefault(note.code, []).append(note)
+    return sorted(map(_joined, kinds.values()), key=lambda note: note.severity != "warning")
+
+
+def _joined(notes: list[Note]) -> Note:
+    if len(notes) == 1:
+        return notes[0]
+    in_brief = [note for note in notes[2:] if note.columns] if len(notes) > 3 else []
+    messages = [
+        note.message for note in notes[:2] + [n for n in notes[2:] if not (in_brief and n.columns)]
+    ]
+    if in_brief:
+        messages.append(f"The like holds for {quoted(*(note.columns[0] for note in in_brief))}.")
+    columns = list(dict.fromkeys(name for note in notes for name in note.columns))
+    severity = max(note.severity for note in notes)
+    return Note(code=notes[0].code, message=" ".join(messages), columns=columns, severity=severity)
 
 
 class Failure(Schema):

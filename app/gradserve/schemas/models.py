@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gradserve.schemas.base import Failure, Input, Note, Schema
+from gradserve.schemas.training import ErrorKind
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 StopReason = Literal["small_step", "max_iterations", "diverged"]
@@ -41,6 +42,18 @@ class Metrics(Schema):
     baseline_rmse: float | None = Field(None, description="The error of predicting the mean.")
 
 
+class Validation(Schema):
+    """Errors on rows that were held out, in the target's own units."""
+
+    by: Literal["rows", "time", "group"]
+    column: str | None
+    rows: int = Field(description="That were scored. By time, the earlier half is not.")
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+    baseline_rmse: float | None = Field(description="The error of predicting the mean.")
+
+
 class PathPoint(Schema):
     strength: float
     cv_rmse: float
@@ -62,6 +75,7 @@ class Result(Schema):
     coefficients: dict[str, float | None] | None = None
     training: Training | None = None
     metrics: Metrics | None = None
+    validation: Validation | None = None
     penalty: FittedPenalty | None = None
 
 
@@ -76,6 +90,8 @@ class Model(Result):
     error: Failure | None
     target: str
     options: dict[str, Any]
+    live: bool = Field(False, description="Whether its name answers with this version now.")
+    why_not_live: str | None = None
 
     @property
     def ended(self) -> bool:
@@ -109,7 +125,13 @@ class TermSummary(Schema):
 class ModelSummary(Schema):
     terms: list[TermSummary]
     level: float
-    standard_errors: Literal["classical", "hc3"]
+    standard_errors: ErrorKind
+    why: str | None = Field(None, description="Why the errors are of that kind.")
+    clusters: int | None = None
+    lags: int | None = Field(None, description="Of the Newey–West errors, `hac`.")
+    df_tests: int | None = Field(
+        None, description="Under `cluster` and `hac`, fewer than `df_residual`."
+    )
     f_statistic: float | None
     f_p_value: float | None
     df_residual: int | None

@@ -16,6 +16,9 @@ class PredictOptions(Input):
         None, alias="_interval", gt=0, lt=1, description="Adds `lower` and `upper` at this level."
     )
     interval_of: Literal["observation", "mean"] = Field("observation", alias="_interval_of")
+    estimate: Literal["median", "mean"] = Field(
+        "median", alias="_estimate", description="For a logged target. Only means add up."
+    )
     explain: bool = Field(False, alias="_explain", description="Adds each feature's contribution.")
     unseen: Literal["error", "average"] = Field(
         "error", alias="_unseen", description="What to do with a category that training never saw."
@@ -44,7 +47,7 @@ class Predictions(Schema):
 
 class Evaluation(Schema):
     model_id: str
-    rows: int = Field(description="Rows with both an outcome and a prediction.")
+    rows: int = Field(description="Those that have an outcome.")
     rmse: float | None
     mae: float | None
     r2: float | None

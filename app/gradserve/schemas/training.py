@@ -10,6 +10,8 @@ from gradserve.schemas.base import Input
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 
 DatePart = Literal["month", "weekday", "hour"]
+ErrorKind = Literal["classical", "hc3", "cluster", "hac"]
+StandardErrors = Literal["auto", ErrorKind]
 Data = list[dict[str, Any]] | dict[str, list[Any]]
 
 
@@ -34,6 +36,14 @@ class WarmStart(Input):
     """Start where another model ended."""
 
     model: str
+
+
+class ByTime(Input):
+    time: str = Field(description="A date or a number. Later rows are predicted from earlier ones.")
+
+
+class ByGroup(Input):
+    group: str = Field(description="Rows that share its value are held out together.")
 
 
 class PenaltyOptions(Input):
@@ -74,6 +84,14 @@ class TermOptions(Input):
     interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = Field(
         [], description='Such as [["a", "b"]].'
     )
+    validation: Literal["auto", "rows"] | ByTime | ByGroup = Field(
+        "auto", description='How rows are held out; also {"time": column} or {"group": column}.'
+    )
+
+    @property
+    def reserved(self) -> list[str]:
+        """The columns that cannot be features, the target first."""
+        return [name for name in (self.target, self.weights) if name is not None]
 
 
 class TrainOptions(DescentOptions, TermOptions):
@@ -83,7 +101,10 @@ class TrainOptions(DescentOptions, TermOptions):
     )
     penalty: PenaltyOptions | None = Field(None, description="Its `strength` and `l1_ratio`.")
     cv_folds: Whole = Field(5, ge=0, le=20, description="0 turns cross-validation off.")
-    standard_errors: Literal["classical", "hc3"] = "classical"
+    standard_errors: StandardErrors = Field("auto", description="auto goes by the residuals.")
+    promote: Literal["auto", "always", "never"] = Field(
+        "auto", description="Whether a version goes live; auto holds a bad one back."
+    )
 
     @property
     def penalised(self) -> bool:

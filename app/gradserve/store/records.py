@@ -103,3 +103,8 @@ def get_part(connection: sa.Connection, model_id: str, name: str) -> bytes | Non
         sa.select(parts.c.content).where(parts.c.model_id == model_id, parts.c.name == name)
     )
     return content
+
+
+def get_parts(connection: sa.Connection, model_id: str) -> dict[str, bytes]:
+    found = connection.execute(parts.select().where(parts.c.model_id == model_id))
+    return {part.name: part.content for part in found}

@@ -64,6 +64,7 @@ models = Table(
     Column("name", Text),
     Column("version", Integer),
     Column("promoted", Boolean, nullable=False, default=False),  # fit to be its name's live one
+    Column("held_back", Text),  # why it was not
     UniqueConstraint("name", "version"),
     Index("models_by_status", "status", "serial"),
     sqlite_autoincrement=True,

@@ -1,5 +1,7 @@
 """The rows behind names. A name's live version is the pinned one, or else the newest promoted."""
 
+from functools import cache
+
 import sqlalchemy as sa
 
 from gradserve.store.database import upsert
@@ -43,6 +45,22 @@ def live(connection: sa.Connection, name: str) -> Record | None:
     pin = _pinned(name).scalar_subquery()
     eligible = (models.c.version == pin) | (pin.is_(None) & models.c.promoted)
     return _newest(connection, name, eligible)
+
+
+def standing(connection: sa.Connection, name: str) -> tuple[int | None, int | None]:
+    """The numbers of the live version and of the pinned one."""
+    promoted, pin = connection.execute(_standing(), {"name": name}).one()
+    return pin or promoted, pin
+
+
+@cache
+def _standing() -> sa.Executable:
+    name = sa.bindparam("name", type_=sa.Text)
+    newest = sa.select(sa.func.max(models.c.version)).where(
+        models.c.name == name, models.c.promoted
+    )
+    pin = sa.select(names.c.pinned_version).where(names.c.name == name)
+    return sa.select(newest.scalar_subquery(), pin.scalar_subquery())
 
 
 def _pinned(name: str) -> sa.Select[int | None]:

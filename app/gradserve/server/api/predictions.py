@@ -26,7 +26,12 @@ from gradserve.service.backend import disk_errors
 from gradserve.service.datasets.json_rows import array_names
 from gradserve.service.serving.evaluation import evaluate
 from gradserve.service.serving.files import as_arrow, as_csv, write_scored
-from gradserve.service.serving.requests import predict_record, predict_rows, predictor_for
+from gradserve.service.serving.requests import (
+    predict_record,
+    predict_rows,
+    predictor_for,
+    refuse_bare_options,
+)
 
 router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
 
@@ -94,6 +99,7 @@ def _predict_many(app: Context, reference: str, body: Body, form: str) -> Respon
     model, predictor = predictor_for(
         app.cache, reference, take_options(PredictOptions, body.fields)
     )
+    refuse_bare_options(body.fields)
     if body.is_json or body.file is None:
         refuse_rest(body.fields)
         answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source())

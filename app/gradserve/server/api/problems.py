@@ -77,7 +77,14 @@ def invalid(errors: Sequence[Any]) -> Invalid:
 
 
 def _names_a_type(part: str) -> bool:
-    return "[" in part or part in ("Start", "WarmStart", "float", "constrained-float")
+    return "[" in part or part in (
+        "Start",
+        "WarmStart",
+        "ByTime",
+        "ByGroup",
+        "float",
+        "constrained-float",
+    )
 
 
 def _as_problem(request: Request, error: Exception) -> Problem:

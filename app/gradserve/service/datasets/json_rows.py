@@ -28,11 +28,10 @@ def inline_rows(source: RowsRequest, names: list[str] | None = None) -> object:
 
 
 def array_names(encoding: Encoding, width: int) -> list[str]:
-    """The columns of an unnamed matrix: the features, or all of the `X` that it was trained on."""
+    """The columns of an unnamed matrix."""
     features = list(encoding.types)
-    if width == len(features):
-        return features
-    if width == encoding.array_width:
-        return numbered_columns(width)
+    for names in (features, *encoding.matrices):
+        if len(names) == width:
+            return names
     needed = f"{len(features)}: {quoted(*features)}"
     raise Invalid("bad_arrays", f"Each row has {width} values, but the model needs {needed}.")

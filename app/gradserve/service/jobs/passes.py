@@ -1,6 +1,7 @@
 """Where a pass over a dataset's pieces runs: on threads, or on a cluster."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,9 @@ def runner(settings: Settings) -> Callable[..., Any]:
     return partial(on_cluster, settings.dask_scheduler)
 
 
+def local_rows(backend: Backend, contents: Contents) -> Rows:
+    return Rows(contents.profiles, partial(contents.pieces, backend.storage))
+
+
 def stored_rows(backend: Backend, contents: Contents) -> Rows:
-    pieces = partial(contents.pieces, backend.storage)
-    return Rows(contents.profiles, pieces, runner(backend.settings))
+    return replace(local_rows(backend, contents), run=runner(backend.settings))

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from gradserve.errors import Conflict, Invalid, NotFound, quoted
 from gradserve.model.packing import unpack
-from gradserve.schemas.base import Page
+from gradserve.schemas.base import Note, Page
 from gradserve.schemas.models import History, Model, Status
 from gradserve.schemas.training import NAME_PATTERN
 from gradserve.service.backend import Backend
@@ -37,7 +37,7 @@ def find_model(connection: sa.Connection, reference: str) -> Record:
 
 def get_model(backend: Backend, reference: str) -> Model:
     with backend.database.read() as connection:
-        return model_of(find_model(connection, reference))
+        return model_of(connection, find_model(connection, reference))
 
 
 def find_ready(connection: sa.Connection, reference: str) -> Record:
@@ -56,7 +56,7 @@ def find_ready(connection: sa.Connection, reference: str) -> Record:
 
 def ready_model(backend: Backend, reference: str) -> Model:
     with backend.database.read() as connection:
-        return model_of(find_ready(connection, reference))
+        return model_of(connection, find_ready(connection, reference))
 
 
 def list_models(
@@ -64,14 +64,14 @@ def list_models(
 ) -> Page[Model]:
     with backend.database.read() as connection:
         found, after = records.page(connection, models, limit, cursor, name=name, status=status)
-    return Page[Model](items=[model_of(record) for record in found], next=after)
+        return Page[Model](items=[model_of(connection, record) for record in found], next=after)
 
 
 def cancel_model(backend: Backend, reference: str) -> Model:
     model_id = get_model(backend, reference).id
     with backend.database.write((CHANGE, model_id), freeing=True) as connection:
         queue.cancel(connection, queue.TRAINING, model_id)
-        model = model_of(find_model(connection, model_id))
+        model = model_of(connection, find_model(connection, model_id))
     if model.status != "cancelled":
         raise Conflict("already_ended", f"The model is already {model.status}: nothing to cancel.")
     return model
@@ -117,6 +117,23 @@ def get_part(backend: Backend, model_id: str, name: str) -> bytes:
     return content
 
 
-def model_of(record: Record) -> Model:
-    target = record.options["target"]
-    return Model.model_validate({**record._mapping, **record.result, "target": target})
+def model_of(connection: sa.Connection, record: Record) -> Model:
+    fields = {**record._mapping, **record.result, "target": record.options["target"]}
+    if record.name and record.status == "ready":
+        fields |= _standing(connection, record)
+    return Model.model_validate(fields)
+
+
+def _standing(connection: sa.Connection, record: Record) -> dict[str, object]:
+    """Whether a version is live now, and if not why."""
+    live, pinned = versions.standing(connection, record.name)
+    if live == record.version:
+        return {"live": True}
+    reason = f"version {pinned} is pinned" if pinned else f"the newer version {live} is live"
+    if not record.promoted:
+        reason = record.held_back
+    elif live and live > record.version:  # it has had its turn, which is no news
+        return {"why_not_live": reason}
+    message = f"This version is not live: {reason}. PUT /names/{record.name} can pin it."
+    notes = [Note(code="not_live", message=message), *record.result["notes"]]
+    return {"why_not_live": reason, "notes": notes}

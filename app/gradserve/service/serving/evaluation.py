@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 
 from gradserve.errors import Invalid, quoted
+from gradserve.features.cells import retyped
 from gradserve.fitting.rows import Readable, Rows
 from gradserve.model.evaluation import Errors, errors_of, evaluation_of
 from gradserve.model.prediction import Predictor
@@ -53,12 +54,4 @@ def _stored(backend: Backend, dataset_id: str, types: dict[str, ColumnType]) -> 
 
 
 def _errors_of_piece(predictor: Predictor, types: dict[str, ColumnType], piece: Readable) -> Errors:
-    """A dataset was typed with no model in mind. Where it differs, the model's type holds."""
-    table, stored = piece.read(), {"number": pl.Float64, "category": pl.String, "date": pl.Datetime}
-    for place, column in enumerate(table.get_columns()):
-        if column.dtype != stored[kind := types[column.name]]:
-            cells = column.alias("cells")
-            values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.String)).to_list()
-            retyped = typed_json({column.name: values}, {column.name: kind})
-            table.replace_column(place, retyped.to_series())
-    return errors_of(predictor, table)
+    return errors_of(predictor, retyped(piece.read(), types))

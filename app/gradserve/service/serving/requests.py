@@ -1,6 +1,6 @@
 """Predicting for a request: one record, a JSON body, or tensors. All become columns first."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -22,6 +22,17 @@ from gradserve.service.registry.cache import ModelCache
 
 Tensor = NDArray[Any]
 
+# `estimate` is not among them: it is a likely name for a column that a model does not use.
+_BARE_OPTIONS = frozenset(PredictOptions.model_fields) - {"estimate"}
+
+
+def refuse_bare_options(names: Iterable[str]) -> None:
+    for name in _BARE_OPTIONS.intersection(names):
+        detail = (
+            f"The model has no feature {quoted(name)}. The option is _{name}, with an underscore."
+        )
+        raise Invalid("invalid_request", detail)
+
 
 def predictor_for(
     cache: ModelCache, reference: str, options: PredictOptions
@@ -34,6 +45,8 @@ def predictor_for(
 def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str, Any]:
     """One row of text values. With `model_id`, the answer is a `schemas.Prediction`."""
     encoding = predictor.model.encoding
+    if not _BARE_OPTIONS.isdisjoint(record):
+        refuse_bare_options(name for name in record if name not in encoding.types)
     columns = {name: [value] for name, value in record.items()}
     scores = predictor.score(request_cells(encoding, columns or [{}]))
     notes = predictor.notes(scores.findings, one_row=True)

@@ -1,16 +1,16 @@
 """A training job: find its rows, fit, and say what is to be stored."""
 
 from dataclasses import replace
-from functools import partial
 
 from gradserve.fitting import Rows, Spec, fit
 from gradserve.model.packing import model_parts, trajectory_parts
+from gradserve.schemas.base import Note, gathered
 from gradserve.schemas.training import Start, TrainOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import contents_of, find_dataset
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.service.jobs.passes import stored_rows
-from gradserve.service.training.promotion import promote
+from gradserve.service.training.promotion import Candidate
 from gradserve.store.records import Record
 
 
@@ -25,11 +25,10 @@ class Trainer:
         self._latest = {dataset.id: rows}
         options = TrainOptions.model_validate(record.options)
         done = fit(rows, Spec(options, record.warm_start and Start(**record.warm_start)), job)
-        result = done.result.model_dump()
-        result["notes"][:0] = dataset.result["notes"]
+        notes = gathered([*(Note(**note) for note in dataset.result["notes"]), *done.result.notes])
+        result = done.result.model_copy(update={"notes": notes}).model_dump()
         ending = Ending(done.error, {"result": result}, trajectory_parts(done.trajectory))
         if done.model is None:
             return ending
         ending = replace(ending, parts=ending.parts | model_parts(done.model))
-        settle = partial(promote, record, done.model.encoding, ending)
-        return replace(ending, settle=settle) if record.name else ending
+        return Candidate(record, done, rows, ending).judged(backend) if record.name else ending

@@ -1,42 +1,65 @@
-"""Whether a new version of a name goes live."""
+"""Publishing a version of a name: it keeps the live one's contract, and goes live if it is fit."""
+
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from gradserve.errors import quoted
-from gradserve.features.encoding import Encoding
-from gradserve.schemas.base import Note
+from gradserve.fitting import Fit, Rows
+from gradserve.fitting.gate import Version, in_order_of, objection
+from gradserve.model.packing import model_from, statistics_from
+from gradserve.schemas.models import Result
+from gradserve.service.backend import Backend
 from gradserve.service.jobs.job import Ending
 from gradserve.store import records, versions
 from gradserve.store.records import Record
 
 
-def promote(record: Record, new: Encoding, ending: Ending, connection: sa.Connection) -> Ending:
-    """Decide, as a named model is published, whether it goes live, and if not say why."""
-    pinned = versions.lock(connection, record.name)
-    live = versions.live(connection, record.name)
-    result = ending.values["result"]
-    unfit = None if result["training"]["converged"] else "it did not converge"
-    if live and not unfit:
-        unfit = _would_break_callers(connection, live, new)
-    reason = unfit
-    if not unfit and pinned is not None:
-        reason = f"version {pinned} is pinned"
-    elif not unfit and live and live.version > record.version:
-        reason = f"the newer version {live.version} is live"
-    if reason:
-        message = f"This version did not go live: {reason}. PUT /names/{record.name} can pin it."
-        note = Note(code="not_live", message=message)
-        result = {**result, "notes": [*result["notes"], note.model_dump()]}
-    return Ending(None, {"result": result, "promoted": not unfit}, ending.parts)
+@dataclass(frozen=True)
+class Candidate:
+    record: Record
+    fit: Fit
+    rows: Rows
+    ending: Ending
+
+    def judged(self, backend: Backend) -> Ending:
+        """Judging reads rows, so it is done before the transaction, and again only after a race."""
+        name = self.record.name
+        with backend.database.read() as connection:
+            live = versions.live(connection, name)
+            rival = live and _version(connection, live)
+        ending = self._against(rival)
+
+        def settle(connection: sa.Connection) -> Ending:
+            versions.lock(connection, name)
+            now = versions.live(connection, name)
+            if (now and now.id) == (live and live.id):
+                return ending
+            return self._against(now and _version(connection, now))
+
+        return replace(ending, settle=settle)
+
+    def _against(self, live: Version | None) -> Ending:
+        result, model, held_out = self.fit.result, self.fit.model, self.fit.held_out
+        assert model and held_out and result.training
+        promote, reason = self.record.options["promote"], None
+        if promote == "never":
+            reason = "it was trained with promote set to never"
+        elif promote == "auto" and model.caveats:
+            reason = "it did not converge"
+        elif promote == "auto" and live:
+            reason = objection(Version(result, model), live, held_out, self.rows)
+        encoding = in_order_of(live.model.encoding, model.encoding) if live else model.encoding
+        stored = self.ending.values["result"] | {"features": list(encoding.types)}
+        values = {"result": stored, "promoted": not reason, "held_back": reason}
+        return Ending(
+            None, values, self.ending.parts | {"encoding": encoding.model_dump_json().encode()}
+        )
 
 
-def _would_break_callers(connection: sa.Connection, live: Record, new: Encoding) -> str | None:
-    old = Encoding.model_validate_json(records.get_part(connection, live.id, "encoding") or b"")
-    if new.target.column != old.target.column:
-        return f"the live one predicts {quoted(old.target.column)}"
-    if added := [name for name in new.types if name not in old.types]:
-        return f"it needs {quoted(*added)}, which the live one does not"
-    # Text takes any value, so only a change towards a stricter type can turn a caller away.
-    if changed := [n for n, kind in new.types.items() if kind not in (old.types[n], "category")]:
-        return f"it needs another type of value for {quoted(*changed)}"
-    return None
+def _version(connection: sa.Connection, record: Record) -> Version | None:
+    """None if it has just been deleted."""
+    parts = records.get_parts(connection, record.id)
+    if not parts:
+        return None
+    model = replace(model_from(parts.__getitem__), statistics=statistics_from(parts.__getitem__))
+    return Version(Result.model_validate(record.result), model)

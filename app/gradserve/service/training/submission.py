@@ -16,6 +16,7 @@ from gradserve.service.datasets.stored import find_dataset, get_contents
 from gradserve.service.datasets.uploads import Upload, receive
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import check_room
+from gradserve.service.jobs.passes import local_rows
 from gradserve.service.registry.models import model_of, ready_model
 from gradserve.store import queue, records, versions
 from gradserve.store.records import Record
@@ -27,7 +28,9 @@ def submit(
     backend: Backend, rows: Upload | str, options: TrainOptions, retry: Retry = NO_RETRY
 ) -> Model:
     """Queue a job on an upload, or on a stored dataset by its id."""
-    return model_of(once(backend, models, retry, lambda: _queue(backend, rows, options, retry)))
+    record = once(backend, models, retry, lambda: _queue(backend, rows, options, retry))
+    with backend.database.read() as connection:
+        return model_of(connection, record)
 
 
 def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: Retry) -> Record:
@@ -41,7 +44,7 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
     def insert(
         dataset_id: str, contents: Contents, secure: Callable[[sa.Connection], object]
     ) -> Record:
-        result = Result(features=check(contents.profiles, options))
+        result = Result(features=check(local_rows(backend, contents), options))
         with backend.database.write((WORK, "training")) as connection:
             check_room(backend, connection, queue.TRAINING)
             secure(connection)

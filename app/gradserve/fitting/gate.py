@@ -1,0 +1,168 @@
+"""Whether a new version may replace the live one, and how it keeps that one's contract."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.cells import retyped
+from gradserve.features.design import outcomes_of
+from gradserve.features.encoding import Encoding
+from gradserve.fitting.rows import Rows
+from gradserve.fitting.validation import HeldOut
+from gradserve.model.fitted import FittedModel
+from gradserve.model.prediction import Predictor
+from gradserve.regression.design import Floats
+from gradserve.schemas.models import Result
+
+TENFOLD = 7  # a change of units, with room for the target to have moved as well
+# How much more error is clearly more. Scores in time order rest on fewer, less alike stretches.
+WORSE, WORSE_IN_TIME, WORSE_ON_OTHER_ROWS = 1.1, 1.5, 1.5
+
+
+@dataclass(frozen=True)
+class Version:
+    result: Result
+    model: FittedModel  # with its statistics
+
+
+def objection(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | None:
+    """Why `new`, which was fitted to `rows`, should not go live."""
+    return (
+        next(_refusals(new.model.encoding, live.model.encoding), None)
+        or _rescaled(new.model, live.model)
+        or _useless(new.result, live.result)
+        or _worse(new, live, held_out, rows)
+    )
+
+
+def in_order_of(live: Encoding, new: Encoding) -> Encoding:
+    """With the live one's order of features, and reading any matrix as that one does."""
+    order = dict.fromkeys([*(name for name in live.types if name in new.types), *new.types])
+    wider = [names for names in (list(live.types), *live.matrices) if set(names) > set(order)]
+    types = {name: new.types[name] for name in order}
+    return new.changed(types=types, matrices=[*wider, *(m for m in new.matrices if m not in wider)])
+
+
+def _refusals(new: Encoding, live: Encoding) -> Iterator[str]:
+    """How it would turn away a request that the live one answers."""
+    if new.target.column != live.target.column:
+        yield f"the live one predicts {quoted(live.target.column)}"
+    if added := [name for name in new.types if name not in live.types]:
+        yield f"it needs {quoted(*added)}, which the live one does not"
+    if changed := [name for name, kind in new.types.items() if kind != live.types[name]]:
+        yield f"it needs another type of value for {quoted(*changed)}"
+    if live.fills_blanks and not new.fills_blanks:
+        yield "it refuses blanks, which the live one fills"
+    known = {(c.column, c.part): c.levels for c in live.layout.categories}
+    for category in new.layout.categories:
+        levels = known.get((category.column, category.part))
+        if levels is None and not category.part:
+            yield f"it refuses new values of {quoted(category.column)}, which the live one takes"
+        elif lost := [v for v in levels or [] if v is not None and v not in category.codes]:
+            yield f"unlike the live one, it refuses {quoted(*lost)} for {quoted(category.name)}"
+    least = {quantity.column: quantity.low for quantity in live.layout.quantities}
+    for quantity in new.layout.quantities:
+        if quantity.log and (low := least.get(quantity.column, 1)) <= 0:
+            yield f"it takes the log of {quoted(quantity.column)}, where the live one saw {low:g}"
+
+
+def _rescaled(new: FittedModel, live: FittedModel) -> str | None:
+    now, before = _typical_size(new), _typical_size(live)
+    if min(now, before) * TENFOLD >= max(now, before):
+        return None
+    return f"its target is typically {now:.4g}, and the live one's {before:.4g}: check the units"
+
+
+def _typical_size(model: FittedModel) -> float:
+    assert model.statistics
+    return float(abs(outcomes_of(model.encoding, model.statistics.sample.actual)).mean())
+
+
+def _useless(new: Result, live: Result) -> str | None:
+    (_, error, baseline), (_, live_error, live_baseline) = _errors(new), _errors(live)
+    if not (error >= 0.99 * baseline and live_error < 0.95 * live_baseline):
+        return None
+    return (
+        f"its held-out error ({error:.4g}) is no better than the mean's ({baseline:.4g}), while "
+        f"the live one's ({live_error:.4g}) is well under the mean's ({live_baseline:.4g})"
+    )
+
+
+def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | None:
+    assert new.result.metrics and live.result.metrics
+    count, live_count = new.result.metrics.rows, live.result.metrics.rows
+    # A handful of rows cannot show that a model is worse, so they must show that it is better.
+    scant = 4 * count < live_count and count < 10 * (len(new.model.slopes) + 2)
+    too_few = (
+        f"its {count:,} rows do not show it better than the live one, which had {live_count:,}"
+    )
+    theirs = _live_predictions(live.model, held_out, rows)
+    if theirs is None or len(theirs) < 2:
+        return too_few if scant else _worse_by_own_score(new.result, live.result)
+    outcomes, ours = outcomes_of(
+        new.model.encoding, np.array([held_out.targets, held_out.predictions])
+    )
+    shares = held_out.weights / held_out.weights.mean()
+    losses, live_losses = shares * (outcomes - ours) ** 2, shares * (outcomes - theirs) ** 2
+    if scant:
+        return None if _clearly_more(live_losses, losses, 2) else too_few
+    live_losses *= _flattery(live.result, math.sqrt(live_losses.mean())) ** 2
+    in_time = new.result.validation and new.result.validation.by == "time"
+    negligible = losses.mean() <= 1e-12 * (outcomes**2).mean()
+    if negligible or not _clearly_more(losses, live_losses, WORSE_IN_TIME if in_time else WORSE):
+        return None
+    return (
+        f"on the same {len(losses):,} rows its error is {math.sqrt(losses.mean()):.4g}, and the "
+        f"live one's {math.sqrt(live_losses.mean()):.4g}"
+    )
+
+
+def _live_predictions(live: FittedModel, held_out: HeldOut, rows: Rows) -> Floats | None:
+    """None if the new rows lack what it needs."""
+    types = live.encoding.types
+    if not types.keys() <= {profile.name for profile in rows.profiles}:
+        return None
+    try:
+        table = retyped(rows.take([*types, live.encoding.target.column], held_out.numbers), types)
+    except Invalid:
+        return None
+    predictions = Predictor(live).score_every_row(table).predictions
+    return predictions if np.isfinite(predictions).all() else None
+
+
+def _flattery(live: Result, error: float) -> float:
+    """By how much its `error` would be larger if it had not been fitted to these very rows."""
+    own, held_out, _ = _errors(live)
+    expected = (live.validation and live.validation.rmse) or math.inf
+    return (
+        max(min(held_out / own, expected / error), 1) if own > 0 and held_out > 0 and error else 1
+    )
+
+
+def _clearly_more(losses: Floats, others: Floats, factor: float) -> bool:
+    """In root mean by this factor, and beyond chance."""
+    gaps = losses - others
+    # Where a few rows hold most of a vast gap, its standard error is vast too.
+    certain = gaps.mean() > 2 * gaps.std() / len(gaps) ** 0.5 or losses.mean() > 9 * others.mean()
+    return bool(certain and losses.mean() > factor**2 * others.mean())
+
+
+def _worse_by_own_score(new: Result, live: Result) -> str | None:
+    error, live_error = ((r.validation and r.validation.rmse) or math.nan for r in (new, live))
+    if not error > WORSE_ON_OTHER_ROWS * live_error:
+        return None
+    return f"its held-out error is {error:.4g}, and the live one's {live_error:.4g}"
+
+
+def _errors(result: Result) -> tuple[float, float, float]:
+    """On its own rows, on held-out ones, and the mean's. NaN where there is none."""
+    metrics = result.metrics
+    assert metrics
+    own, held_out, baseline = (
+        math.nan if error is None else error
+        for error in (metrics.rmse, metrics.cv_rmse, metrics.baseline_rmse)
+    )
+    return own, held_out, baseline

@@ -1,0 +1,141 @@
+"""Squared error: descent and every fold run on the summary, with no further pass."""
+
+import math
+from dataclasses import replace
+from operator import add
+
+import numpy as np
+
+from gradserve.fitting import advice
+from gradserve.fitting.estimate import Estimate
+from gradserve.fitting.progress import Progress, Report
+from gradserve.fitting.spec import Spec, too_few_to_search
+from gradserve.fitting.summarising import Summarised, settled
+from gradserve.regression.descent import Solution, descend, judge
+from gradserve.regression.design import Coefficients, Floats
+from gradserve.regression.folds import PATH_LENGTH, Folds, Trial, unflattered
+from gradserve.regression.history import Recorder, Trajectory
+from gradserve.regression.metrics import finite, fit_metrics
+from gradserve.regression.moments import Basis, Moments, moments
+from gradserve.regression.objective import Objective, Penalty
+from gradserve.regression.plan import Plan, plan_descent
+from gradserve.regression.summary import Summary
+from gradserve.schemas.models import FittedPenalty, Metrics, PathPoint, Training
+from gradserve.schemas.training import TrainOptions
+
+# A fold whose rows hold less than this share of a term's variance is lost in the others' rounding.
+NARROW = 1e-4
+
+
+def least_squares(
+    table: Summarised, objective: Objective, spec: Spec, progress: Progress
+) -> Estimate:
+    options, terms = spec.options, table.reader.encoding.terms
+    folds = _folds(table, objective, options.penalised, progress.stage(0.6, 0.6))
+    penalty, trial = _tune(objective, folds, options, progress.stage(0.6, 0.7))
+    if penalty:
+        objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
+    plan, names = plan_descent(objective, options), [terms[term] for term in objective.terms]
+    solution, trajectory = _descend(plan, spec.start(objective, terms), names, progress)
+
+    def in_full(own: Coefficients) -> Coefficients:
+        return own.among(objective.terms, len(terms))
+
+    coefficients = in_full(Coefficients(solution.intercept, solution.slopes))
+    estimate = Estimate(coefficients, objective, training_of(plan, solution), trajectory, [])
+    if plan.diverges:
+        return replace(estimate, error=advice.diverged(plan))
+    metrics, fits = fit_metrics(table.summary, objective, solution), {}
+    if trial := trial or (folds.trial(objective) if folds.pairs else None):
+        metrics = _cross_validated(metrics, folds, trial, objective, table.summary.means[-1])
+        fits = {test: in_full(own) for (_, test), own in zip(folds.pairs, trial.fits, strict=True)}
+    notes = [] if solution.converged else [advice.not_converged(plan, solution)]
+    notes += [advice.scored_at_optimum()] if notes and fits else []
+    return replace(estimate, notes=notes, metrics=metrics, penalty=penalty, folds=fits)
+
+
+def training_of(plan: Plan, solution: Solution) -> Training:
+    return Training(
+        iterations=solution.iterations,
+        stop_reason=solution.stop_reason,
+        converged=solution.converged,
+        distance_to_optimum=finite(solution.distance),
+        optimizer=plan.optimizer,
+        scaling=plan.coordinates.scaling,
+        learning_rate=plan.learning_rate,
+        max_learning_rate=plan.max_learning_rate,
+        seconds=0,
+    )
+
+
+def _folds(table: Summarised, objective: Objective, penalised: bool, report: Report) -> Folds:
+    pairs = table.pairs(1 if penalised else len(objective.terms) + objective.intercept)
+    design = table.sample.rows.design
+    dense = design.order[design.sparse_width :]
+    variances = np.linalg.norm(table.summary.factor[:, dense], axis=0) ** 2
+    apart = {}
+    for training, test in pairs:
+        own = design.dense[np.isin(table.sample.cells, training)]
+        if len(own) and np.ptp(own[:, own.var(axis=0) < NARROW * variances], axis=0).any():
+            basis = Basis(table.basis.order, np.append(own.mean(axis=0), table.basis.shift[-1]))
+            apart[test] = _summary_of_cells(table, training, basis, report)
+    return Folds(table.cells, table.basis, pairs, apart)
+
+
+def _summary_of_cells(table: Summarised, cells: list[int], basis: Basis, report: Report) -> Summary:
+    def read(basis: Basis) -> list[Moments]:
+        return [
+            table.reduce(
+                lambda own: moments(own.rows, basis, [np.flatnonzero(np.isin(own.cells, cells))])[
+                    0
+                ],
+                add,
+                report,
+            )
+        ]
+
+    return settled(basis, read(basis), read)[2]
+
+
+def _tune(
+    objective: Objective, folds: Folds, options: TrainOptions, report: Report
+) -> tuple[FittedPenalty | None, Trial | None]:
+    """The penalty and, if the folds chose it, their trial of that way of choosing."""
+    if options.penalty is None or not options.penalised:
+        return None, None
+    strength, ratio = options.penalty.strength, options.penalty.l1_ratio
+    if strength != "auto":
+        return FittedPenalty(strength=strength, l1_ratio=ratio), None
+    if not folds.pairs:
+        raise too_few_to_search()
+    trials, path = [], []
+    for strength, trial, nonzero in folds.search(objective, ratio):
+        trials.append(trial)
+        path.append(PathPoint(strength=strength, cv_rmse=math.sqrt(trial.error), nonzero=nonzero))
+        report(len(path) / PATH_LENGTH)
+    best = min(path, key=lambda point: point.cv_rmse)
+    return FittedPenalty(strength=best.strength, l1_ratio=ratio, path=path), unflattered(trials)
+
+
+def _descend(
+    plan: Plan, start: tuple[float, Floats], terms: list[str], progress: Progress
+) -> tuple[Solution, Trajectory]:
+    recorder, report = Recorder(plan.coordinates, terms), progress.stage(0.7, 0.9)
+    for step in descend(plan, plan.coordinates.position(*start)):
+        recorder.add(step)
+        progress.history = recorder.trajectory
+        report(step.iteration / plan.max_iterations)
+    progress.history = None
+    return judge(plan, step), recorder.trajectory()
+
+
+def _cross_validated(
+    metrics: Metrics, folds: Folds, trial: Trial, objective: Objective, mean: float
+) -> Metrics:
+    baseline, variance = folds.baseline(mean, objective.intercept)
+    scores = {
+        "cv_rmse": finite(math.sqrt(trial.error)),
+        "cv_r2": finite(1 - trial.error / variance) if objective.spreads[-1] and variance else None,
+        "baseline_rmse": finite(math.sqrt(baseline)),
+    }
+    return metrics.model_copy(update=scores)

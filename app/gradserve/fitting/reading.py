@@ -1,0 +1,49 @@
+"""How a piece becomes rows to learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gradserve.features.design import observations
+from gradserve.features.encoding import Encoding
+from gradserve.features.selection import Selection
+from gradserve.fitting.rows import Readable
+from gradserve.fitting.splits import Split
+from gradserve.regression.design import Indices, Observations
+
+
+@dataclass(frozen=True)
+class Encoded:
+    rows: Observations
+    numbers: Indices  # in the dataset
+    cells: Indices  # of the split
+    times: Indices | None  # the split's bins
+    groups: Indices | None
+
+
+@dataclass(frozen=True)
+class Reader:
+    selection: Selection
+    encoding: Encoding
+    split: Split
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.selection.columns, *self.split.columns]))
+
+    def usable(self, piece: Readable) -> tuple[pl.DataFrame, Indices]:
+        """The rows that are not dropped, and their numbers."""
+        table = piece.read()
+        numbers = piece.first_row + np.arange(table.height)
+        if not self.selection.drops_rows:
+            return table, numbers
+        usable = self.selection.usable(table)
+        return table.filter(usable), numbers[usable.to_numpy()]
+
+    def encode(self, table: pl.DataFrame, numbers: Indices) -> Encoded:
+        split = self.split
+        times = split.times.of(table, numbers) if split.times else None
+        groups = split.groups.of(table, numbers) if split.groups else None
+        rows = observations(self.encoding, table, self.selection.options.weights)
+        return Encoded(rows, numbers, split.cells_of(numbers, times, groups), times, groups)

@@ -1,0 +1,80 @@
+"""Tests of what classical errors assume. Each errs on about 1 well-behaved table in 100."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from gradserve.regression.design import Design, Floats
+
+LEVEL = 0.01
+FEWEST = 20  # rows, or rows of a level; with fewer a test can tell nothing
+
+
+def uneven(residuals: Floats, fitted: Floats, leverage: Floats, design: Design) -> bool:
+    """Whether the size of the residuals moves with the prediction, or with any term.
+
+    This is Glejser's test, on each of those and on its distance from its mean. They are clipped,
+    so that no single far row decides.
+    """
+    rows, sizes = len(residuals), abs(residuals)
+    if rows < FEWEST or not sizes.std():
+        return False
+    sizes = (sizes - sizes.mean()) / sizes.std() / rows**0.5
+
+    def scores(columns: Floats) -> Floats:
+        signed = _standardised(_standardised(columns).clip(-2.5, 2.5))
+        return np.append(sizes @ signed, sizes @ _standardised(abs(signed)))
+
+    overall, by_term = scores(np.column_stack([fitted, leverage])), scores(design.dense)
+    if design.sparse_width:
+        touched = replace(design, values=(design.values != 0) * 1.0).sparse()
+        counts: Floats = np.asarray(touched.sum(axis=0))
+        common = np.minimum(counts, rows - counts) >= FEWEST
+        sums, counts = (sizes @ touched)[common] * rows**0.5, counts[common]
+        by_term = np.append(by_term, sums / np.sqrt(counts * (1 - counts / rows)))
+    return _any_beyond(overall, LEVEL / 2) or _any_beyond(by_term, LEVEL / 2)
+
+
+def far_from_normal(residuals: Floats) -> bool:
+    """By their skewness and kurtosis, with a limit that allows for the slow approach to χ²."""
+    if (rows := len(residuals)) < FEWEST or not residuals.std():
+        return False
+    z = (residuals - residuals.mean()) / residuals.std()
+    squares = z * z
+    jarque_bera = rows / 6 * ((squares @ z / rows) ** 2 + (squares @ squares / rows - 3) ** 2 / 4)
+    return bool(jarque_bera > 13)
+
+
+def autocorrelation(series: Floats) -> float:
+    """At lag 1, of a series whose mean is 0."""
+    return float(series[1:] @ series[:-1] / (series @ series or 1))
+
+
+def wanders(series: Floats, parameters: int) -> bool:
+    """Whether residuals could be a random walk: near Phillips and Ouliaris' 1% limit."""
+    rho = autocorrelation(series)
+    return rho > 0.85 and len(series) * (1 - rho) < 20 + 6 * min(parameters, 6)
+
+
+def correlated_in_time(sums: Floats, squares: Floats, counts: Floats) -> bool:
+    """From the residuals' sum, sum of squares and count at each time, in order."""
+    if counts.sum() < FEWEST:
+        return False
+    between = autocorrelation(sums) * len(sums) ** 0.5
+    # If rows that share a time are independent, the products of their residuals cancel.
+    spread = np.sqrt(2 * (squares**2 * (1 - 1 / counts)).sum())
+    within = (sums @ sums - squares.sum()) / (spread or np.inf)
+    return _any_beyond(np.array([between]), LEVEL) or bool(within > 3.5)
+
+
+def _standardised(columns: Floats) -> Floats:
+    centred = columns - columns.mean(axis=0)
+    spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(columns))
+    centred /= np.where(spreads > 1e-12 * abs(columns[0]), spreads, np.inf)
+    return centred  # type: ignore[no-any-return]
+
+
+def _any_beyond(scores: Floats, level: float) -> bool:
+    """Whether normal scores are too large to be chance, all tests together (Bonferroni)."""
+    return bool(len(scores) and abs(scores).max() > -special.ndtri(level / 2 / len(scores)))

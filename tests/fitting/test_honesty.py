@@ -1,0 +1,112 @@
+"""What a model says of itself with default options, against rows that it has not seen."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from tests.harness.fits import codes, fitted, scored, summary
+from tests.harness.tables import columns
+from tests.harness.worlds import WORLDS, honesty, independent, uneven
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_errors_tests_and_intervals_hold(name):
+    """The limits allow for so few seeds. `make bench ARGS=honesty` runs many."""
+    found = honesty(WORLDS[name], seeds=30)
+    walks = name == "random walks"
+    assert (0.6 if walks else 0.9) < found.ratio < (1.5 if walks else 1.12)
+    assert found.false_positives < 0.14
+    assert found.coverage == approx(0.9, abs=0.13 if walks else 0.07)
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+def test_well_behaved_rows_keep_the_classical_errors(rows):
+    tables = (independent(np.random.default_rng(seed), rows)[0] for seed in range(100))
+    models = [fitted(table).model for table in tables]
+    assert sum(model.statistics.covariance.kind == "classical" for model in models) >= 95
+    assert sum(model.calibration is None for model in models) >= 93
+
+
+def test_copies_of_noise_teach_nothing():
+    noise = np.random.default_rng(0).normal(size=(120, 61)).repeat(4, axis=0)
+    data = columns(noise[:, 1:], noise[:, 0])
+    done = fitted(data)
+    assert done.result.metrics.cv_r2 < 0
+    assert "no_better_than_mean" in codes(done)
+    assert sum(term.p < 0.05 for term in summary(done).terms) <= 9
+    assert fitted(data, validation="rows").result.metrics.cv_r2 > 0.1
+
+
+def test_patients_features_of_noise_teach_nothing():
+    random, patient = np.random.default_rng(0), np.arange(1200) // 30
+    y = random.normal(size=40)[patient] + 0.3 * random.normal(size=1200)
+    done = fitted(columns(random.normal(size=(40, 25))[patient], y, patient_id=patient))
+    assert (done.result.validation.by, done.result.validation.column) == ("group", "patient_id")
+    assert done.result.metrics.cv_r2 < 0
+    assert sum(term.p < 0.05 for term in summary(done).terms) <= 4
+
+
+def test_a_tuned_score_is_not_the_luckiest_of_those_tried():
+    gaps = []
+    for seed in range(12):
+        noise = np.random.default_rng(seed).normal(size=(40, 31))
+        result = fitted(columns(noise[:, 1:], noise[:, 0]), penalty={"l1_ratio": 1}).result
+        gaps.append(result.metrics.cv_rmse - min(point.cv_rmse for point in result.penalty.path))
+    assert min(gaps) >= -1e-12
+    assert np.mean(gaps) > 0.005
+
+
+def test_a_penalised_model_has_intervals_that_cover():
+    table, later = independent(np.random.default_rng(0), 600)
+    lower, upper = scored(fitted(table, penalty={}), later, interval=0.9).bounds
+    assert np.mean((lower <= later["y"]) & (later["y"] <= upper)) == approx(0.9, abs=0.03)
+
+
+def test_an_interval_widens_with_its_level_and_far_from_the_rows():
+    done = fitted(uneven(np.random.default_rng(0), 200)[0])
+    rows = {"x1": [1, 1], "x2": [1, 500], "x3": [1, 1], "x4": [1, 1]}
+    widths = [
+        np.ptp(scored(done, rows, interval=p).bounds, axis=0) for p in (0.5, 0.9, 0.99, 0.9999)
+    ]
+    assert (np.diff(widths, axis=0) > 0).all()
+    assert widths[1][1] > 5 * widths[1][0]
+
+
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_a_logged_target_is_validated_in_its_own_units_and_its_means_add_up(rows):
+    random = np.random.default_rng(0)
+    x = random.normal(size=2 * rows)
+    y = np.exp(3 + 0.5 * x + 0.8 * random.normal(size=2 * rows))
+    done = fitted({"x": x[:rows], "y": y[:rows]}, log=["y"], piece_rows=7000)
+    medians, means = (
+        scored(done, {"x": x[rows:]}, estimate=e).predictions for e in ("median", "mean")
+    )
+    assert means.sum() == approx(y[rows:].sum(), rel=0.06)
+    assert means / medians == approx(np.exp(0.32), rel=0.05)
+    misses, validation = (
+        y[:rows] - scored(done, {"x": x[:rows]}).predictions,
+        done.result.validation,
+    )
+    assert validation.rmse == approx(np.sqrt(np.mean(misses**2)), rel=0.01)
+    assert validation.mae == approx(abs(misses).mean(), rel=0.01)
+    assert validation.baseline_rmse == approx(y[:rows].std(), rel=0.01)
+
+
+def test_one_note_covers_all_its_columns_and_warnings_come_first():
+    random = np.random.default_rng(0)
+    x = np.where(random.random((110, 80)) < 0.05, np.nan, random.normal(size=(110, 80)))
+    notes = fitted(columns(x, random.normal(size=110))).result.notes
+    assert [note.severity for note in notes] == ["warning", "warning", "info"]
+    assert (notes[-1].code, len(notes[-1].columns)) == (
+        "blanks_filled",
+        np.isnan(x).any(axis=0).sum(),
+    )
+    assert len(notes[-1].message) < 400
+
+
+def test_a_negative_prediction_of_what_never_was_negative_is_a_warning():
+    done = fitted({"x": [0, 1, 2, 3, 4, 5], "y": [0, 0, 0, 1, 9, 20]})
+    assert codes(done)["below_zero"].severity == "warning"
+    [note] = scored(done, {"x": [0, 4]}).findings.notes()
+    assert (note.code, "row 1" in note.message) == ("below_zero", True)
+    assert "below_zero" not in codes(fitted({"x": [0, 1, 2, 3], "y": [0, 0.1, 0.2, 0.3]}))
