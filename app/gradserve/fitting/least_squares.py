@@ -7,18 +7,18 @@ from operator import add
 import numpy as np
 
 from gradserve.fitting import advice
+from gradserve.fitting.descending import descend_on
 from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.progress import Progress, Report
 from gradserve.fitting.spec import Spec, too_few_to_search
 from gradserve.fitting.summarising import Summarised, settled
-from gradserve.regression.descent import Solution, descend, judge
-from gradserve.regression.design import Coefficients, Floats
+from gradserve.regression.descent import Solution
+from gradserve.regression.design import Coefficients
 from gradserve.regression.folds import PATH_LENGTH, Folds, Trial, unflattered
-from gradserve.regression.history import Recorder, Trajectory
 from gradserve.regression.metrics import finite, fit_metrics
 from gradserve.regression.moments import Basis, Moments, moments
 from gradserve.regression.objective import Objective, Penalty
-from gradserve.regression.plan import Plan, plan_descent
+from gradserve.regression.plan import Plan
 from gradserve.regression.summary import Summary
 from gradserve.schemas.models import FittedPenalty, Metrics, PathPoint, Training
 from gradserve.schemas.training import TrainOptions
@@ -35,8 +35,7 @@ def least_squares(
     penalty, trial = _tune(objective, folds, options, progress.stage(0.6, 0.7))
     if penalty:
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
-    plan, names = plan_descent(objective, options), [terms[term] for term in objective.terms]
-    solution, trajectory = _descend(plan, spec.start(objective, terms), names, progress)
+    plan, solution, trajectory = descend_on(table, objective, spec, progress)
 
     def in_full(own: Coefficients) -> Coefficients:
         return own.among(objective.terms, len(terms))
@@ -115,18 +114,6 @@ def _tune(
         report(len(path) / PATH_LENGTH)
     best = min(path, key=lambda point: point.cv_rmse)
     return FittedPenalty(strength=best.strength, l1_ratio=ratio, path=path), unflattered(trials)
-
-
-def _descend(
-    plan: Plan, start: tuple[float, Floats], terms: list[str], progress: Progress
-) -> tuple[Solution, Trajectory]:
-    recorder, report = Recorder(plan.coordinates, terms), progress.stage(0.7, 0.9)
-    for step in descend(plan, plan.coordinates.position(*start)):
-        recorder.add(step)
-        progress.history = recorder.trajectory
-        report(step.iteration / plan.max_iterations)
-    progress.history = None
-    return judge(plan, step), recorder.trajectory()
 
 
 def _cross_validated(

@@ -90,7 +90,7 @@ class Uncertainty:
         )
         excess = self._spread.squared_lengths(design)
         excess -= typical if root is None else (root**2).sum()
-        return np.sqrt(excess.clip(min=0))
+        return np.sqrt(excess.clip(min=0))  # type: ignore[no-any-return]
 
     def f_test(self, slopes: Floats) -> tuple[float, float]:
         """Wald's test that every slope is zero: the statistic and its p-value."""
