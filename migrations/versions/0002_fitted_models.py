@@ -102,7 +102,7 @@ def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
     arrays |= {"objective": objective, "formula": formula, "covariance": covariance}
     arrays["calibration"] = {}
     packed = {name: _pack(own) for name, own in arrays.items()}
-    return packed | {"encoding": json.dumps(encoding).encode()}
+    return packed | {"encoding": json.dumps(encoding).encode(), "distributions": b""}
 
 
 def _terms(encoding: dict[str, Any]) -> list[str]:

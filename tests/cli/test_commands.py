@@ -124,6 +124,33 @@ def test_predict_writes_csv_and_keeps_notes_apart(run, line):
     assert done.stderr.startswith("warning: 'x' is outside its training range")
 
 
+def test_evaluate_prints_both_models_and_their_difference(api, run, line):
+    mean = api.train(B, features=[])["id"]
+    shown = output_of(run("evaluate", line, "b.csv", "--compare", mean))
+    assert f"{line}: rows 5, rmse {0.48**0.5:.6g}," in shown
+    assert f"{mean}: rmse {1.2**0.5:.6g}," in shown
+    assert f"rmse_difference {0.48**0.5 - 1.2**0.5:.6g}, within" in shown
+    assert json.loads(output_of(run("evaluate", line, "b.csv", "--json")))["comparison"] is None
+
+
+def test_drift_can_stop_a_script(api, run):
+    model = api.train({"x": list(range(100)), "y": [n % 7 for n in range(100)]})["id"]
+    assert "0 of 1 features" in output_of(run("drift", model, "-", "--check", input="x\n5\n70\n"))
+    done = run("drift", model, "-", "--check", input="x\n" + "500\n" * 30)
+    assert done.returncode == 3
+    assert done.stdout.splitlines()[3].split() == [
+        "x",
+        "1",
+        "0",
+        "0",
+        "1",
+        "500",
+        "49.5",
+        "drifted",
+    ]
+    assert done.stderr.startswith("warning: These rows differ")
+
+
 def test_a_json_file_is_scored_as_csv_too(run, line):
     done = run("predict", line, "-", input='{"data": [{"x": 3}]}')
     assert column(done, "prediction") == pytest.approx([4])

@@ -66,6 +66,7 @@ def test_the_client_reaches_every_operation(api, client, name, monkeypatch):
     assert list(models.list(name)) == [model] == [models.get(name)]
     assert client.predict(name, {"x": 3})["prediction"] == pytest.approx(4)
     assert client.evaluate(name, B).rmse == pytest.approx((2.4 / 5) ** 0.5)
+    assert client.drift(name, B).drifted == []
     assert models.summary(name).terms[1].std_error == pytest.approx(0.08**0.5)
     assert models.features(name)["x"].max == 5
     assert models.history(name, coefficients=True).coefficients["x"][-1] == pytest.approx(0.6)

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from pytest import approx
 
-from tests.harness.server import Server, ok
+from tests.harness.server import Server, notes, ok
 from tests.released.record import ask
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -83,3 +83,13 @@ def test_stored_options_and_datasets_train_the_same_model_again(upgraded):
     new = ok(server.http.post("/train?wait=60", json=request))
     assert new["coefficients"] == approx(old["coefficients"], rel=1e-9)
     assert new["metrics"]["cv_rmse"] == approx(old["metrics"]["cv_rmse"], rel=1e-6)
+
+
+def test_drift_is_measured_as_far_as_a_stored_encoding_allows(upgraded):
+    server, recorded = upgraded
+    old = server.get(f"/models/{recorded['twin']}")
+    path, rows = f"/models/{old['id']}/drift", server.get(f"/datasets/{old['dataset_id']}/rows")
+    same = server.post(path, {"data": rows["rows"]})
+    assert (same["drifted"], same["prediction"], [*notes(same)]) == ([], None, ["ranges_only"])
+    changed = [row | {"area": 1e6, "town": rows["rows"][0]["town"]} for row in rows["rows"]]
+    assert server.post(path, {"data": changed})["drifted"] == ["area", "town"]

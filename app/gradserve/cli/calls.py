@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
-from gradserve.cli import output
+from gradserve.cli import output, reports
 from gradserve.client import Client, JobFailed, Problem
-from gradserve.schemas.base import Note
+from gradserve.schemas.base import Note, Schema
 from gradserve.schemas.models import Model
 
 Fields = Mapping[str, Any]
@@ -23,6 +23,19 @@ def train(url: str, file: str, fields: Fields, as_json: bool) -> None:
 def predict(url: str, reference: str, file: str, fields: Fields) -> None:
     with _connected(url) as (client, _), _standard_output() as sink:
         client.score_file(reference, _rows(file), sink, **fields)
+
+
+def evaluate(url: str, reference: str, file: str, fields: Fields, as_json: bool) -> None:
+    with _connected(url) as (client, _):
+        _print(client.evaluate(reference, _rows(file), **fields), reports.evaluation_lines, as_json)
+
+
+def drift(url: str, reference: str, file: str, fields: Fields, as_json: bool) -> bool:
+    """Returns whether there is any."""
+    with _connected(url) as (client, _):
+        found = client.drift(reference, _rows(file), **fields)
+        _print(found, reports.drift_lines, as_json)
+    return any(note.code == "drift" for note in found.notes)
 
 
 def list_models(url: str, name: str | None, limit: int, as_json: bool) -> None:
@@ -59,6 +72,14 @@ def _connected(url: str) -> Iterator[tuple[Client, list[Note]]]:
 
 def _rows(file: str) -> str | IO[bytes]:
     return sys.stdin.buffer if file == "-" else file
+
+
+def _print(answer: Schema, lines_of: Callable[[output.Json], list[str]], as_json: bool) -> None:
+    document = answer.model_dump(mode="json")
+    if as_json:
+        output.show_json(document)
+    else:
+        output.show(*lines_of(document))
 
 
 def _print_job(client: Client, notes: list[Note], run: Callable[[], Model], as_json: bool) -> None:

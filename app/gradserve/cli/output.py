@@ -50,7 +50,11 @@ def model_table(models: list[Json]) -> list[str]:
             model["target"],
             *figures,
         )
-        rows.append([*map(_spelt, cells), model["created_at"][:19] + "Z", "live" * model["live"]])
+        rows.append([*map(spelt, cells), model["created_at"][:19] + "Z", "live" * model["live"]])
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -62,11 +66,11 @@ def model_lines(model: Json) -> list[str]:
         outcome = "converged" if training["converged"] else "had not converged"
         lines.append(f"Descent {outcome} after {training['iterations']:,} iterations.")
     if metrics := model["metrics"]:
-        lines.append(", ".join(f"{name} {_spelt(metrics[name])}" for name in _SCORES))
+        lines.append(", ".join(f"{name} {spelt(metrics[name])}" for name in _SCORES))
     if held_out := model["validation"]:
         by = held_out["by"] + (f" ({held_out['column']})" if held_out["column"] else "")
         lines.append(
-            f"Held out by {by}: " + ", ".join(f"{n} {_spelt(held_out[n])}" for n in _HELD_OUT)
+            f"Held out by {by}: " + ", ".join(f"{n} {spelt(held_out[n])}" for n in _HELD_OUT)
         )
     return lines
 
@@ -75,7 +79,7 @@ def _version(model: Json) -> str | None:
     return f"{model['name']}@{model['version']}" if model["name"] else None
 
 
-def _spelt(value: str | float | None) -> str:
+def spelt(value: str | float | None) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return "-" if value is None else printable(str(value))

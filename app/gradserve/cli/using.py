@@ -52,6 +52,41 @@ def predict(
 
 
 @commands.command()
+@passing_on(ReadOptions)
+def evaluate(
+    model: Reference,
+    file: File,
+    compare: Annotated[str | None, typer.Option(metavar="MODEL", help="For the same rows.")] = None,
+    level: Annotated[float, typer.Option(help="Of intervals and limits.")] = 0.95,
+    url: Url = LOCAL,
+    as_json: AsJson = False,
+    **options: list[str] | None,
+) -> None:
+    """Score a model on rows whose outcomes are known, or compare two."""
+    from gradserve.cli import calls
+
+    fields = {"compare": compare, "level": level, **as_typed(options)}
+    calls.evaluate(url, model, file, fields, as_json)
+
+
+@commands.command()
+@passing_on(ReadOptions)
+def drift(
+    model: Reference,
+    file: File,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 3 if there is drift.")] = False,
+    url: Url = LOCAL,
+    as_json: AsJson = False,
+    **options: list[str] | None,
+) -> None:
+    """Measure how far a table's rows lie from those of training."""
+    from gradserve.cli import calls
+
+    if calls.drift(url, model, file, as_typed(options), as_json) and check:
+        raise typer.Exit(3)
+
+
+@commands.command()
 def models(
     name: Annotated[str | None, typer.Option(help="Only this name's versions.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="How many at most.")] = 50,

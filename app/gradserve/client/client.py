@@ -19,6 +19,7 @@ from gradserve.client.session import Session
 from gradserve.errors import Unavailable
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import Dataset
+from gradserve.schemas.drift import Drift
 from gradserve.schemas.predictions import ARROW, Evaluation, Predictions, PredictOptions
 
 if TYPE_CHECKING:
@@ -142,6 +143,14 @@ class Client:
             evaluation = self._session.post(Evaluation, path, body, reading, query)
         self._session.tell(evaluation.notes)
         return evaluation
+
+    def drift(self, model: Reference, rows: Rows, **options: Any) -> Drift:
+        """How far rows lie from those of training. They need no outcomes."""
+        with body_of(rows) as body:
+            path = f"{model_path(model)}/drift"
+            drift = self._session.post(Drift, path, body, *_for_scoring(options))
+        self._session.tell(drift.notes)
+        return drift
 
     def ready(self) -> bool:
         """Whether the server can do its work now."""

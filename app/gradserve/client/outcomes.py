@@ -39,7 +39,7 @@ class GradserveWarning(UserWarning):
 
 def warn(note: Note) -> None:
     """A note that is a warning is issued from the caller's own line."""
-    if getattr(note, "severity", "warning") != "warning":
+    if note.severity != "warning":
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals["__name__"].startswith(("gradserve.", "contextlib")):

@@ -35,7 +35,7 @@ def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
         row[:] = numbers_in(piece.get_column(quantity.column))
     codes = np.empty((len(layout.categories), piece.height), dtype=np.intp)
     for slot, category in enumerate(layout.categories):
-        codes[slot] = _codes_in(piece, category)
+        codes[slot] = codes_in(piece, category)
     return Cells(numbers.T, codes.T, piece)
 
 
@@ -122,7 +122,7 @@ def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
     return column.replace_strict(values, labels, default=None, return_dtype=pl.String)
 
 
-def _codes_in(piece: pl.DataFrame, category: Category) -> Indices:
+def codes_in(piece: pl.DataFrame, category: Category) -> Indices:
     known = category.codes
     labels = labels_in(piece.get_column(category.column), category.part)
     spellings = [label for label in known if label is not None]

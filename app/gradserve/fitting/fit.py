@@ -1,7 +1,7 @@
 """A fit from start to end: summarise the rows, descend, and judge the result."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from gradserve.fitting import advice
 from gradserve.fitting.assessment import assess
 from gradserve.fitting.least_squares import least_squares
 from gradserve.fitting.progress import Progress
+from gradserve.fitting.reference import distributions_of
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.spec import Spec
 from gradserve.fitting.summarising import summarise
@@ -57,6 +58,7 @@ def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
     caveats = [note for note in notes if note.code == "not_converged"]
     model = FittedModel(encoding, intercept, slopes, caveats, smearing, statistics)
     model = model.trimmed(table.reader.selection.named)
+    model = replace(model, distributions=distributions_of(model, table))
     fitted = {encoding.terms[term]: slopes[term] for term in objective.terms}
     result = Result(
         notes=gathered(notes),

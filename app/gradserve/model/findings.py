@@ -43,6 +43,12 @@ _KINDS = {
     ),
 }
 
+UNUSUAL = {
+    **dict.fromkeys(("blanks_filled", "missing_values"), "blank"),
+    **dict.fromkeys(("unseen_averaged", "unseen_category"), "unseen"),
+    **dict.fromkeys(("out_of_range", "log_domain"), "out_of_range"),
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -68,6 +74,7 @@ class Findings:
 
     def __init__(self) -> None:
         self.found: dict[tuple[str, str | None], Finding] = {}
+        self.unusual: dict[str, int] = {}  # rows with an input of each UNUSUAL kind, in any column
 
     def add(
         self,
@@ -86,6 +93,8 @@ class Findings:
         for key, finding in later.found.items():
             finding = replace(finding, rows=[row + first_row for row in finding.rows])
             self.found[key] = self.found[key] + finding if key in self.found else finding
+        for kind, rows in later.unusual.items():
+            self.unusual[kind] = self.unusual.get(kind, 0) + rows
 
     def notes(self, one_row: bool = False) -> list[Note]:
         """Those that explain a missing prediction come first."""
@@ -112,11 +121,14 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
     if usual.all() and (piece is None or codes.min(initial=0) >= 0):
         return None
     refused = np.zeros(len(numbers), dtype=bool)
+    unusual: dict[str, Mask] = {}
 
     def add(
         code: str, column: str, rows: Mask, values: list[str] | None = None, hint: str = ""
     ) -> None:
         findings.add(code, column, rows, values, hint)
+        if (code, column) in findings.found:
+            unusual[UNUSUAL[code]] = unusual.get(UNUSUAL[code], rows) | rows
         if _KINDS[code][0]:
             refused[rows] = True
 
@@ -141,6 +153,7 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
             if category.part:
                 new = [f"{category.part} {label}" for label in new]
             add(on_unseen, category.column, unseen, new, known)
+    findings.unusual = {kind: int(rows.sum()) for kind, rows in unusual.items()}
     return refused
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gradserve.features.encoding import Encoding
+from gradserve.model.distributions import Distributions
 from gradserve.regression.design import Design, Floats
 from gradserve.regression.inference import Covariance, Uncertainty
 from gradserve.regression.intervals import Calibration
@@ -41,6 +42,7 @@ class FittedModel:
     caveats: list[Note]  # these go with every prediction
     smearing: float = 1  # for a logged target, the mean outcome over the median
     statistics: Statistics | None = None  # plain predictions do without
+    distributions: Distributions | None = None  # release 0.1.0 recorded none
 
     def linear(self, design: Design) -> Floats:
         return design @ self.slopes + self.intercept

@@ -9,6 +9,7 @@ import numpy as np
 import orjson
 
 from gradserve.features.encoding import Encoding
+from gradserve.model.distributions import Distributions
 from gradserve.model.fitted import FittedModel, Sample, Statistics
 from gradserve.regression.history import Trajectory
 from gradserve.regression.inference import Covariance
@@ -44,7 +45,7 @@ def trajectory_parts(trajectory: Trajectory) -> Parts:
 
 
 def model_parts(model: FittedModel) -> Parts:
-    assert model.statistics
+    assert model.statistics and model.distributions
     statistics, objective = model.statistics, model.objective
     formula = {"intercept": model.intercept, "slopes": model.slopes, "smearing": model.smearing}
     return {
@@ -58,6 +59,7 @@ def model_parts(model: FittedModel) -> Parts:
         "covariance": pack(vars(statistics.covariance) | {"weight": statistics.weight}),
         "calibration": pack(asdict(statistics.calibration) if statistics.calibration else {}),
         "sample": pack(vars(statistics.sample)),
+        "distributions": model.distributions.model_dump_json().encode(),
     }
 
 
@@ -65,6 +67,8 @@ def model_from(fetch: Fetch) -> FittedModel:
     """Without its statistics."""
     formula = unpack(fetch("formula"))
     formula["caveats"] = [Note(**note) for note in formula["caveats"]]
+    if distributions := fetch("distributions"):
+        formula["distributions"] = Distributions.model_validate_json(distributions)
     return FittedModel(Encoding.model_validate_json(fetch("encoding")), **formula)
 
 

@@ -45,6 +45,27 @@ class Predictions(Schema):
     contributions: list[dict[str, float | None]] | None = None
 
 
+class Difference(Schema):
+    """This model's error less the other's, with its confidence limits. Below 0, this is better."""
+
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+
+
+class Comparison(Schema):
+    """Another model's errors on the same rows."""
+
+    model_id: str
+    rmse: float | None
+    mae: float | None
+    rmse_difference: Difference
+    mae_difference: Difference
+    verdict: Literal["better", "worse", "unclear"] = Field(
+        description="On this model, by the limits of `rmse_difference`."
+    )
+
+
 class Evaluation(Schema):
     model_id: str
     rows: int = Field(description="Those that have an outcome.")
@@ -54,3 +75,4 @@ class Evaluation(Schema):
     level: float
     interval_coverage: float | None = Field(description="The share of outcomes in the interval.")
     notes: list[Note]
+    comparison: Comparison | None = None

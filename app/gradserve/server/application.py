@@ -14,6 +14,7 @@ from gradserve.logs import Journal
 from gradserve.server.api import (
     datasets,
     documentation,
+    evaluation,
     export,
     models,
     monitoring,
@@ -74,7 +75,7 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     )
     app.state.context, app.state.cache = context, context.cache
     app.state.registry = CollectorRegistry()
-    for part in (training, predictions, models, export, datasets, v2, monitoring):
+    for part in (training, predictions, evaluation, models, export, datasets, v2, monitoring):
         app.include_router(part.router)
     add_web(app)
     handle_errors(app)

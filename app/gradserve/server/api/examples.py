@@ -72,3 +72,12 @@ EVALUATION = {
     "interval_coverage": 1.0,
     "notes": [],
 }
+_STILL = {"drifted": False, "distance": 0.04, "blank": 0, "unseen": 0, "out_of_range": 0}
+DRIFT = {
+    "model_id": _MODEL_ID,
+    "rows": 500,
+    "drifted": ["area"],
+    "features": {"area": {**_STILL, "drifted": True, "distance": 0.48}, "rooms": _STILL},
+    "prediction": {**_STILL, "drifted": True, "distance": 0.41},
+    "notes": [],
+}

@@ -23,6 +23,7 @@ from gradserve.logs import Journal
 from gradserve.schemas.base import Schema
 from gradserve.server.api.context import App
 from gradserve.server.api.documentation import answers
+from gradserve.server.api.usage import counting
 from gradserve.service.backend import Backend
 from gradserve.service.jobs.job import JOB_SECONDS, job_figures
 
@@ -39,7 +40,7 @@ def monitored(app: ASGIApp, registry: CollectorRegistry, journal: Journal) -> AS
     latency = Histogram(
         "gradserve_request_seconds", "Latency.", labels, buckets=REQUEST_SECONDS, registry=registry
     )
-    log = structlog.get_logger().bind()
+    log, count_predictions = structlog.get_logger().bind(), counting(registry)
 
     @cache
     def meters(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
@@ -74,6 +75,8 @@ def monitored(app: ASGIApp, registry: CollectorRegistry, journal: Journal) -> AS
             counter, histogram = meters(method, route, status)
             counter.inc()
             histogram.observe(seconds)
+            if predicted := scope.get("predicted"):
+                count_predictions(*predicted)
             journal.add(
                 {
                     "request_id": request_id.decode(),

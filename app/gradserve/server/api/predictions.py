@@ -1,31 +1,29 @@
-"""Predicting and evaluating."""
+"""Predicting."""
 
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import accumulate
-from typing import Annotated, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from gradserve.limits import MIB
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
-from gradserve.schemas.predictions import ARROW, Evaluation, Prediction, Predictions, PredictOptions
-from gradserve.schemas.training import Inline, RowsRequest
+from gradserve.schemas.predictions import ARROW, Prediction, Predictions, PredictOptions
+from gradserve.schemas.training import Inline
 from gradserve.server.api import examples
 from gradserve.server.api.bodies import Body, received
 from gradserve.server.api.context import App, Context, Reference
 from gradserve.server.api.documentation import answers, parameters, takes_rows
 from gradserve.server.api.fields import parse_query, refuse_rest, take_options
-from gradserve.server.api.rows import rows_of
+from gradserve.server.api.usage import reporting
 from gradserve.service.backend import disk_errors
-from gradserve.service.datasets.json_rows import array_names
-from gradserve.service.serving.evaluation import evaluate
-from gradserve.service.serving.files import as_arrow, as_csv, write_scored
+from gradserve.service.serving.files import Output, as_arrow, as_csv, write_scored
 from gradserve.service.serving.requests import (
     predict_record,
     predict_rows,
@@ -67,9 +65,9 @@ async def predict_one(reference: Reference, request: Request, app: App) -> Respo
 def _predict_one(app: Context, reference: str, request: Request) -> Response:
     record = parse_query(request.scope["query_string"])
     model, predictor = predictor_for(app.cache, reference, take_options(PredictOptions, record))
-    request.scope["about"]["model_id"] = model.id
+    report = reporting(request.scope, model)
     refuse_rest(n for n in record if n.startswith("_") and n not in predictor.model.encoding.types)
-    answer = predict_record(predictor, record) | {"model_id": model.id}
+    answer = predict_record(predictor, record, report) | {"model_id": model.id}
     return Response(to_json(answer), media_type="application/json")
 
 
@@ -90,27 +88,28 @@ async def predict_many(reference: Reference, request: Request, app: App) -> Resp
     ready = app.cache.at_hand(reference) or await app.predictions.run(find)
     request.scope["about"]["model_id"] = ready.model.id
     async with received(request, app) as body:
-        form = ARROW if ARROW in request.headers.get("accept", "") else "text/csv"
-        predict = partial(_predict_many, app, reference, body, form)
+        predict = partial(_predict_many, app, reference, request, body)
         return await app.predictions.read(request, body, predict)
 
 
-def _predict_many(app: Context, reference: str, body: Body, form: str) -> Response:
+def _predict_many(app: Context, reference: str, request: Request, body: Body) -> Response:
     model, predictor = predictor_for(
         app.cache, reference, take_options(PredictOptions, body.fields)
     )
+    report = reporting(request.scope, model)
     refuse_bare_options(body.fields)
     if body.is_json or body.file is None:
         refuse_rest(body.fields)
-        answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source())
+        answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source(), report)
         return Response(to_json(answer | {"model_id": model.id}), media_type="application/json")
     options = take_options(ReadOptions, body.fields)
     refuse_rest(body.fields)
     with disk_errors(), ExitStack() as stack:
         output = stack.enter_context(app.backend.scratch_file())
         limit = app.backend.settings.max_upload_bytes
-        write = as_arrow if form == ARROW else as_csv
-        notes = write_scored(predictor, body.file, options, write, output, limit)
+        form = ARROW if ARROW in request.headers.get("accept", "") else "text/csv"
+        scored = Output(output, as_arrow if form == ARROW else as_csv)
+        notes = write_scored(model, predictor, body.file, options, scored, limit, report)
         headers = {
             "Content-Length": str(output.seek(0, 2)),
             "Gradserve-Model": model.id,
@@ -134,32 +133,3 @@ def _contents(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
         yield from iter(partial(file.read, MIB), b"")
-
-
-@router.post(
-    "/evaluate",
-    summary="Score the model on other rows",
-    responses=answers(examples.EVALUATION),
-    openapi_extra=takes_rows(RowsRequest, {"data": examples.COLUMNS}),
-)
-async def evaluate_model(
-    reference: Reference,
-    request: Request,
-    app: App,
-    level: Annotated[float, Query(gt=0, lt=1, description="Of the interval.")] = 0.95,
-) -> Evaluation:
-    async with received(request, app) as body:
-        interval = body.fields.get("_interval", str(level))
-        body.fields["_interval"] = body.fields.pop("level", interval)
-        return await app.uploads.read(request, body, partial(_evaluate, app, reference, body))
-
-
-def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
-    model, predictor = predictor_for(
-        app.cache, reference, take_options(PredictOptions, body.fields)
-    )
-    source, encoding = body.request(RowsRequest), predictor.model.encoding
-    names = array_names(encoding, len(source.X[0])) if source.X else None
-    rows = rows_of(body, source, names)
-    refuse_rest(body.fields)
-    return evaluate(app.backend, model.id, predictor, rows)

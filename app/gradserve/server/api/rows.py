@@ -10,15 +10,19 @@ from gradserve.service.datasets.uploads import Upload
 
 
 def rows_of(
-    body: Body, source: RowsRequest, names: list[str] | None = None, name: str | None = None
+    body: Body,
+    source: RowsRequest,
+    names: list[str] | None = None,
+    name: str | None = None,
+    target: str = "y",
 ) -> Upload | str:
-    """Takes the reading options out of the body's fields. `names` are those of `X`'s columns."""
+    """Takes the reading options out of the body's fields. `names` are `X`'s, `target` `y`'s."""
     options = take_options(ReadOptions, body.fields)
     if body.file and not body.is_json:
         if source.data or source.X or source.dataset_id:
             raise Invalid("no_data", "Send either a file or other rows, not both.")
         return Upload(body.file, None, options, name or body.filename)
-    data = inline_rows(source, names)
+    data = inline_rows(source, names, target)
     if source.dataset_id is None:
         return Upload(None, data, options, name)
     if options.model_fields_set:

@@ -8,6 +8,7 @@ from gradserve.errors import Problem
 from gradserve.model.prediction import Predictor
 from gradserve.server.api.fields import parse_query
 from gradserve.server.api.predictions import to_json
+from gradserve.server.api.usage import reporting
 from gradserve.service.registry.cache import ModelCache
 from gradserve.service.serving.requests import predict_record
 
@@ -25,9 +26,9 @@ def with_shortcut(app: ASGIApp, cache: ModelCache) -> ASGIApp:
         query = scope["query_string"]
         if _OPTION.search(b"&" + query) or not (ready := cache.at_hand(path[1])):
             return None
-        scope["route_path"], scope["about"]["model_id"] = ROUTE, ready.model.id
+        scope["route_path"], report = ROUTE, reporting(scope, ready.model)
         try:
-            answer = predict_record(Predictor(ready.fitted), parse_query(query))
+            answer = predict_record(Predictor(ready.fitted), parse_query(query), report)
         except Problem:
             return None
         return to_json(answer | {"model_id": ready.model.id})

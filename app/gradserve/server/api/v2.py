@@ -28,6 +28,7 @@ from gradserve.server.api.documentation import answers, takes_json
 from gradserve.server.api.fields import once_each, validated
 from gradserve.server.api.predictions import to_json
 from gradserve.server.api.tensors import JSON_LENGTH, read_request
+from gradserve.server.api.usage import reporting
 from gradserve.service.registry.models import list_models
 from gradserve.service.serving.requests import predictor_for, score_tensors
 
@@ -146,8 +147,9 @@ async def v2_version_infer(
 def _infer(app: Context, reference: str, request: Request, body: Body) -> Response:
     asked, tensors = read_request(body, request.headers)
     model, predictor = predictor_for(app.cache, reference, _options(asked, body.fields))
-    request.scope["about"]["model_id"] = model.id
+    report = reporting(request.scope, model)
     scores = score_tensors(predictor, tensors)
+    report(len(scores.predictions), scores.findings)
     one_row = len(scores.predictions) == 1
     notes = predictor.notes(scores.findings, one_row)
     if one_row and notes and refuses(notes[0]):

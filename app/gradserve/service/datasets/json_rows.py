@@ -6,7 +6,7 @@ from gradserve.schemas.training import RowsRequest, numbered_columns
 from gradserve.tables import check_width
 
 
-def inline_rows(source: RowsRequest, names: list[str] | None = None) -> object:
+def inline_rows(source: RowsRequest, names: list[str] | None = None, target: str = "y") -> object:
     """A request's `data`, or its `X` and `y` as columns."""
     if sum(part is not None for part in (source.data, source.X, source.dataset_id)) != 1:
         raise Invalid("no_data", "Send the rows in exactly one way: a file, data, X or dataset_id.")
@@ -24,7 +24,7 @@ def inline_rows(source: RowsRequest, names: list[str] | None = None) -> object:
     columns = dict(zip(names, map(list, zip(*source.X, strict=True)), strict=False))
     if source.y is not None and len(source.y) != len(source.X):
         raise Invalid("bad_arrays", f"X has {len(source.X)} rows, but y has {len(source.y)}.")
-    return columns if source.y is None else {**columns, "y": source.y}
+    return columns if source.y is None else {**columns, target: source.y}
 
 
 def array_names(encoding: Encoding, width: int) -> list[str]:

@@ -1,57 +1,73 @@
-"""Evaluating a model on an upload or a stored dataset."""
+"""Judging a model on other rows: its errors, how it compares with another, and drift."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
 from gradserve.errors import Invalid, quoted
-from gradserve.features.cells import retyped
-from gradserve.fitting.rows import Readable, Rows
+from gradserve.fitting.rows import Rows
+from gradserve.model.comparison import Pairs, comparison_of, pairs_of
+from gradserve.model.drift import counts_of, drift_of, training_of
 from gradserve.model.evaluation import Errors, errors_of, evaluation_of
+from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.schemas.datasets import ColumnType
+from gradserve.schemas.drift import Drift
+from gradserve.schemas.models import Model
 from gradserve.schemas.predictions import Evaluation
 from gradserve.service.backend import Backend
-from gradserve.service.datasets.stored import get_contents, unless_deleted
 from gradserve.service.datasets.uploads import Upload
-from gradserve.service.jobs.passes import stored_rows
-from gradserve.tables import score_file, typed_json
+from gradserve.service.registry.cache import ReadyModel
+from gradserve.service.serving.totals import Work, add_up, add_up_stored
 
 
 def evaluate(
-    backend: Backend, model_id: str, predictor: Predictor, rows: Upload | str
+    backend: Backend, model_id: str, predictor: Predictor, rows: Upload | Rows | str
 ) -> Evaluation:
-    """On an upload, or on a stored dataset by its id. The predictor's options give the level."""
-    encoding = predictor.model.encoding
-    types: dict[str, ColumnType] = {**encoding.types, encoding.target.column: "number"}
-    errors, notes = Errors(), []
-
-    def each(number: int, _cells: pl.DataFrame, typed: pl.DataFrame) -> None:
-        nonlocal errors
-        errors = (errors if number else Errors()) + errors_of(predictor, typed)
-
-    if isinstance(rows, str):
-        work = partial(_errors_of_piece, predictor, types)
-        with unless_deleted(backend, rows):
-            errors = _stored(backend, rows, types).reduce(list(types), work, Errors.__add__)
-    elif rows.file:
-        limit = backend.settings.max_upload_bytes
-        notes = score_file(rows.file, rows.options, types, each, max_bytes=limit)
-    else:
-        errors = errors_of(predictor, typed_json(rows.data, types))
-    return evaluation_of(model_id, predictor, errors, notes)
+    """The predictor's options give the level."""
+    work = Work(_types(predictor.model), partial(errors_of, predictor))
+    if isinstance(rows, Rows):
+        return evaluation_of(model_id, predictor, add_up_stored(rows, work), [])
+    return evaluation_of(model_id, predictor, *add_up(backend, rows, work))
 
 
-def _stored(backend: Backend, dataset_id: str, types: dict[str, ColumnType]) -> Rows:
-    contents = get_contents(backend, dataset_id)
-    profiles = {profile.name: profile for profile in contents.profiles}
-    for name, kind in types.items():
-        if name not in profiles:
-            raise Invalid("missing_feature", f"The dataset has no column {quoted(name)}.")
-        if (problem := profiles[name].problem) and kind != "category":
-            raise Invalid("unreadable_column", problem)
-    return stored_rows(backend, contents)
+def compare(
+    backend: Backend, model: Model, predictor: Predictor, other: ReadyModel, rows: Upload | str
+) -> Evaluation:
+    if model.target != other.model.target:
+        detail = f"One predicts {quoted(model.target)}, and the other {quoted(other.model.target)}."
+        raise Invalid("targets_differ", f"The models cannot be compared. {detail}")
+    types = _types(other.fitted) | _types(predictor.model)
+    splits = [each.validation for each in (model, other.model) if each.validation]
+    group = next((split.column for split in splits if split.by == "group"), None)
+    both = partial(_both, predictor, other.fitted, group)
+    total, notes = add_up(backend, rows, Work(types, both, None if group in types else group))
+    evaluation = evaluation_of(model.id, predictor, total.errors, notes)
+    independent = all(split.by == "rows" for split in splits)
+    comparison = comparison_of(other.model.id, total.pairs, evaluation.level, independent)
+    return evaluation.model_copy(update={"comparison": comparison})
 
 
-def _errors_of_piece(predictor: Predictor, types: dict[str, ColumnType], piece: Readable) -> Errors:
-    return errors_of(predictor, retyped(piece.read(), types))
+def drift(backend: Backend, ready: ReadyModel, rows: Upload | str) -> Drift:
+    training = training_of(*ready)
+    work = Work(ready.fitted.encoding.types, partial(counts_of, ready.fitted, training))
+    return drift_of(ready.model.id, training, *add_up(backend, rows, work))
+
+
+@dataclass(frozen=True)
+class _Both:
+    errors: Errors
+    pairs: Pairs
+
+    def __add__(self, later: "_Both") -> "_Both":
+        return _Both(self.errors + later.errors, self.pairs + later.pairs)
+
+
+def _both(own: Predictor, other: FittedModel, group: str | None, piece: pl.DataFrame) -> _Both:
+    groups = piece.get_column(group) if group in piece.columns else None
+    return _Both(errors_of(own, piece), pairs_of(own.model, other, piece, groups))
+
+
+def _types(model: FittedModel) -> dict[str, ColumnType]:
+    return {**model.encoding.types, model.encoding.target.column: "number"}

@@ -2,51 +2,63 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
+from gradserve.model.drift import Counts, counts_of, drift_of, training_of
 from gradserve.model.findings import Findings
 from gradserve.model.prediction import Predictor, Scores
 from gradserve.regression.design import Floats
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.models import Model
+from gradserve.service.serving.requests import Report
 from gradserve.tables import score_file, unused_name
-
-# Given a piece's own cells, the columns added to them, and the output so far.
-Writer = Callable[[pl.DataFrame, list[pl.Series], BinaryIO], None]
 
 _END_OF_STREAM = 8  # bytes
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^\s*[+-]?[\d\s.,'’\p{Sc}]*([eE][+-]?\d+)?\s*%?\s*$"
 
 
+@dataclass(frozen=True)
+class Output:
+    file: BinaryIO
+    # Given a piece's own cells, the columns added to them, and the file so far.
+    write: Callable[[pl.DataFrame, list[pl.Series], BinaryIO], None]
+
+
 def write_scored(
+    model: Model,
     predictor: Predictor,
     file: BinaryIO,
     options: ReadOptions,
-    write: Writer,
-    output: BinaryIO,
+    output: Output,
     max_bytes: int,
+    report: Report,
 ) -> list[Note]:
-    findings, rows = Findings(), 0
+    training, findings = training_of(model, predictor.model), Findings()
+    counts = Counts(0, {}, {})
 
     def each(number: int, cells: pl.DataFrame, typed: pl.DataFrame) -> None:
-        nonlocal findings, rows
+        nonlocal findings, counts
         if number == 0:  # the reader may start again
-            findings, rows = Findings(), 0
-            output.seek(0)
-            output.truncate()
-        scores = predictor.score_piece(typed)
-        findings.extend(scores.findings, rows)
-        rows += cells.height
+            findings = Findings()
+            output.file.seek(0)
+            output.file.truncate()
+        scores, own = predictor.score_piece(typed), counts_of(predictor.model, training, typed)
+        findings.extend(scores.findings, counts.rows if number else 0)
+        counts = counts + own if number else own
         added = _added_columns(scores).items()
         answers = [pl.Series(name, v).set(pl.Series(~np.isfinite(v)), None) for name, v in added]
-        write(cells, answers, output)
+        output.write(cells, answers, output.file)
 
     notes = score_file(file, options, predictor.model.encoding.types, each, max_bytes=max_bytes)
-    return [*predictor.notes(findings), *notes]
+    report(counts.rows, findings)
+    drift = [n for n in drift_of(model.id, training, counts, []).notes if n.code == "drift"]
+    return [*drift, *predictor.notes(findings), *notes]
 
 
 def _added_columns(scores: Scores) -> dict[str, Floats]:

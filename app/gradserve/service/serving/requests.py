@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gradserve.errors import Invalid, quoted
 from gradserve.features.cells import request_cells
 from gradserve.features.encoding import Encoding
-from gradserve.model.findings import refuses
+from gradserve.model.findings import Findings, refuses
 from gradserve.model.prediction import Predictor, Scores
 from gradserve.schemas.models import Model
 from gradserve.schemas.predictions import PredictOptions
@@ -21,6 +21,7 @@ from gradserve.service.datasets.json_rows import array_names, inline_rows
 from gradserve.service.registry.cache import ModelCache
 
 Tensor = NDArray[Any]
+Report = Callable[[int, Findings], None]  # is told how many rows were scored, and what was found
 
 # `estimate` is not among them: it is a likely name for a column that a model does not use.
 _BARE_OPTIONS = frozenset(PredictOptions.model_fields) - {"estimate"}
@@ -42,13 +43,16 @@ def predictor_for(
     return model, Predictor(fitted, options)
 
 
-def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str, Any]:
+def predict_record(
+    predictor: Predictor, record: Mapping[str, str], report: Report
+) -> dict[str, Any]:
     """One row of text values. With `model_id`, the answer is a `schemas.Prediction`."""
     encoding = predictor.model.encoding
     if not _BARE_OPTIONS.isdisjoint(record):
         refuse_bare_options(name for name in record if name not in encoding.types)
     columns = {name: [value] for name, value in record.items()}
     scores = predictor.score(request_cells(encoding, columns or [{}]))
+    report(1, scores.findings)
     notes = predictor.notes(scores.findings, one_row=True)
     if notes and refuses(notes[0]):
         raise Invalid(notes[0].code, notes[0].message)
@@ -62,7 +66,7 @@ def predict_record(predictor: Predictor, record: Mapping[str, str]) -> dict[str,
 
 
 def predict_rows(
-    predictor: Predictor, body: bytes, parse: Callable[[], RowsRequest]
+    predictor: Predictor, body: bytes, parse: Callable[[], RowsRequest], report: Report
 ) -> dict[str, Any]:
     """A JSON body of records, columns or `X`. With `model_id`, a `schemas.Predictions`."""
     encoding = predictor.model.encoding
@@ -71,6 +75,7 @@ def predict_rows(
         source = parse()
         rows = inline_rows(source, array_names(encoding, len(source.X[0])) if source.X else None)
     scores = predictor.score(request_cells(encoding, rows))
+    report(len(scores.predictions), scores.findings)
     notes = predictor.notes(scores.findings)
     answer = {"predictions": scores.predictions, "notes": [note.model_dump() for note in notes]}
     if scores.bounds:

@@ -1,0 +1,75 @@
+"""Adding up some work over rows, however they come: as a file, as JSON, or stored."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+from typing import Generic, Protocol, Self, TypeVar
+
+import polars as pl
+
+from gradserve.errors import Invalid, quoted
+from gradserve.features.cells import retyped
+from gradserve.fitting.rows import Readable, Rows
+from gradserve.schemas.base import Note
+from gradserve.schemas.datasets import ColumnType
+from gradserve.service.backend import Backend
+from gradserve.service.datasets.stored import get_contents, unless_deleted
+from gradserve.service.datasets.uploads import Upload
+from gradserve.service.jobs.passes import stored_rows
+from gradserve.tables import score_file, typed_json
+
+
+class Adds(Protocol):
+    def __add__(self, later: Self, /) -> Self: ...
+
+
+Total = TypeVar("Total", bound=Adds)
+
+
+@dataclass(frozen=True)
+class Work(Generic[Total]):
+    types: Mapping[str, ColumnType]  # the columns that it needs
+    of_piece: Callable[[pl.DataFrame], Total]
+    optional: str | None = None  # one more column, if the rows have it, in whatever type
+
+
+def add_up(backend: Backend, rows: Upload | str, work: Work[Total]) -> tuple[Total, list[Note]]:
+    """With the reader's notes. A text is a stored dataset's id."""
+    if isinstance(rows, str):
+        with unless_deleted(backend, rows):
+            return add_up_stored(stored_rows(backend, get_contents(backend, rows)), work), []
+    if rows.file is None:
+        table = typed_json(rows.data, work.types)
+        with suppress(Invalid):
+            if work.optional:
+                table = table.hstack(typed_json(rows.data, {work.optional: "category"}))
+        return work.of_piece(table), []
+    totals: list[Total] = []
+
+    def each(number: int, cells: pl.DataFrame, typed: pl.DataFrame) -> None:
+        if work.optional in cells.columns:
+            typed = typed.hstack([cells.get_column(work.optional)])
+        own = work.of_piece(typed)
+        totals[:] = [totals[0] + own if number else own]  # the reader may start again
+
+    limit = backend.settings.max_upload_bytes
+    notes = score_file(rows.file, rows.options, work.types, each, max_bytes=limit)
+    return totals[0], notes
+
+
+def add_up_stored(rows: Rows, work: Work[Total]) -> Total:
+    profiles = {profile.name: profile for profile in rows.profiles}
+    for name, kind in work.types.items():
+        if name not in profiles:
+            raise Invalid("missing_feature", f"The dataset has no column {quoted(name)}.")
+        if (problem := profiles[name].problem) and kind != "category":
+            raise Invalid("unreadable_column", problem)
+    columns = [name for name in profiles if name in work.types or name == work.optional]
+    total: Total = rows.reduce(columns or [*profiles][:1], partial(_of_piece, work), add)
+    return total
+
+
+def _of_piece(work: Work[Total], piece: Readable) -> Total:
+    return work.of_piece(retyped(piece.read(), work.types))
