@@ -1,5 +1,6 @@
 """Transactions, the same on SQLite and on Postgres."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,7 +22,13 @@ if TYPE_CHECKING:
     from gradserve.store.postgres import Postgres
 
 # psycopg counts a session that idled too long, and a read-only standby, as internal errors.
-_AWAY = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+_AWAY = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,
+    exc.TimeoutError,
+    sqlite3.OperationalError,
+)
 
 
 class Database:
@@ -85,7 +92,7 @@ class Database:
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (exc.DBAPIError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
             if fault := self._kind.fault(cause):
                 raise fault from error

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -133,28 +133,34 @@ class Sqlite:
             with self.engine.connect() as connection:
                 yield connection
             return
-        with ExitStack() as stack:
-            stack.enter_context(disks.lent(self._beside("reserve")))
-            connection = stack.enter_context(self.engine.connect())
-            # After a checkpoint the log's room is used again. But one of a long log could grow the
-            # file by more than the reserve, and leave none for the next delete.
-            short = self._log_bytes() < disks.RESERVE / 2
-            connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {int(short)}")
+        with disks.lent(self._beside("reserve")), self.engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
-            stack.callback(driver.execute, f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
-            yield connection
+            # After a checkpoint, the log's room is used again.
+            driver.execute(f"PRAGMA wal_autocheckpoint = {self._log_fits(driver):d}")
+            try:
+                yield connection
+            finally:
+                driver.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
 
     def _shrink(self) -> bool:
-        before = self.path.stat().st_size
-        with self._connection(freeing=True) as connection:
-            driver: Any = connection.connection.driver_connection
-            with suppress(sqlite3.OperationalError):  # a script, as each step frees just one page
-                driver.executescript("PRAGMA incremental_vacuum(256)")
-        return self.path.stat().st_size < before
+        """Cut some empty pages off the file, and empty the log. False if no more can go."""
+        with closing(sqlite3.connect(self.path, timeout=0)) as driver, suppress(sqlite3.Error):
+            _configure(driver)
+            driver.execute("PRAGMA wal_autocheckpoint = 0")
+            empty = _pragma(driver, "auto_vacuum") and _pragma(driver, "freelist_count")
+            if empty or self._beside("wal").stat().st_size > disks.FULL_BELOW:
+                with disks.lent(self._beside("reserve")):
+                    if empty and not self._on_full_disk:  # moving pages takes room too
+                        driver.executescript("PRAGMA incremental_vacuum(256)")
+                    if self._log_fits(driver):
+                        driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return _pragma(driver, "freelist_count") < empty
+        return False
 
-    def _log_bytes(self) -> int:
-        log = self._beside("wal")
-        return log.stat().st_size if log.exists() else 0
+    def _log_fits(self, driver: sqlite3.Connection) -> bool:
+        """That a checkpoint would leave some of the reserve, for the next delete."""
+        whole = _pragma(driver, "page_count") * _pragma(driver, "page_size")
+        return whole - self.path.stat().st_size < disks.RESERVE / 2
 
     def _beside(self, name: str) -> Path:
         return Path(f"{self.path}-{name}")
@@ -197,9 +203,13 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
+def _pragma(driver: sqlite3.Connection, name: str) -> int:
+    return int(driver.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _configure(connection: sqlite3.Connection, _record: object = None) -> None:
     connection.isolation_level = None  # transactions are begun by hand
-    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+    if _pragma(connection, "page_count") == 0:
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # only a new file can take this
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
