@@ -1,17 +1,15 @@
 """Clients that go silent, come back, or ask for what is not there."""
 
 import json
+import shutil
 import socket
 import time
 from contextlib import suppress
 
 import pytest
 
-from gradserve.errors import NotFound, Unavailable
-from gradserve.service.datasets import preview, stored
 from tests.harness.server import ENDLESS, Server, refused
 from tests.harness.tables import B
-from tests.store.inside import opened
 
 SILENCE = 1
 UPLOAD = b"POST /datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
@@ -94,12 +92,29 @@ def test_a_405_lists_every_method_of_its_path(api):
         assert set(answer.headers["allow"].lower().split(", ")) - {"head"} == set(operations), path
 
 
-def test_a_dataset_that_is_deleted_during_a_read_is_not_found(api, monkeypatch):
-    deleted, lost = (api.post("/datasets", {"data": B})["id"] for _ in range(2))
-    with opened(api) as backend:
-        contents = stored.get_contents(backend, deleted)
-        monkeypatch.setattr(preview, "get_contents", lambda *_: contents)  # from before the delete
-        api.http.delete(f"/datasets/{deleted}")
-        for dataset_id, error in ((deleted, NotFound), (lost, Unavailable)):
-            with pytest.raises(error), stored.unless_deleted(backend, dataset_id):
-                preview.read_rows(backend, dataset_id, 0, 5)
+DELETING_AS_IT_READS = """
+from gradserve.server.processes import prepare
+from gradserve.service.datasets.stored import delete_dataset
+from gradserve.store.pieces import Piece
+read, backend = Piece.read, prepare()
+Piece.read = lambda piece: (delete_dataset(backend, piece.key.split("/")[1]), read(piece))[1]
+"""
+
+
+def test_a_dataset_that_is_deleted_during_a_read_is_not_found(tmp_path):
+    with Server(tmp_path).patched(DELETING_AS_IT_READS) as server:
+        one, other = server.train(B), server.train(B)
+        for answer in (
+            server.http.get(f"/datasets/{one['dataset_id']}/rows"),
+            server.http.post(
+                f"/models/{one['id']}/evaluate", json={"dataset_id": other["dataset_id"]}
+            ),
+        ):
+            assert refused(answer, 404) == "dataset_not_found"
+
+
+def test_a_dataset_that_has_lost_its_files_is_not_taken_for_deleted(api):
+    dataset_id = api.post("/datasets", {"data": B})["id"]
+    shutil.rmtree(api.data_dir / "datasets" / dataset_id)
+    assert refused(api.http.get(f"/datasets/{dataset_id}/rows"), 503) == "storage_unavailable"
+    api.http.delete(f"/datasets/{dataset_id}")

@@ -5,7 +5,7 @@ import random
 from pytest import approx
 
 from tests.harness.disk import SmallDisk
-from tests.harness.server import Server, eventually, ok, refused
+from tests.harness.server import ENDLESS, Server, eventually, ok, refused
 from tests.soak.clients import check_model, line
 from tests.store.inside import query
 
@@ -21,6 +21,7 @@ def on_full_disk(folder, database_url, rounds, seed):
                 staying, *going = [server.train(line(slope)) for slope in slopes]
                 kept[staying["id"]] = slopes[0]
                 large = ok(server.http.post("/datasets", content=_table(400_000)))
+                going.append(running := server.submit(line(1), **ENDLESS))
                 _fill_by_uploads(server, disk, chance)
                 disk.fill()
                 if number % 2 == 0:
@@ -28,6 +29,7 @@ def on_full_disk(folder, database_url, rounds, seed):
                     disk.fill()
                     server.start()
                 _check_full(server, kept)
+                assert server.post(f"/models/{running['id']}/cancel")["status"] == "cancelled"
                 for model in going:
                     for path in (f"/models/{model['id']}", f"/datasets/{model['dataset_id']}"):
                         disk.fill()  # another program takes whatever comes free

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from itertools import islice
 
 import hypothesis
 import requests
@@ -21,6 +22,7 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
+VARIANTS = 12
 TABLE = {
     "x": [1, 2, 3, 4, 5, 6, 7, 9],
     "kind": list("abababba"),
@@ -31,7 +33,7 @@ ROW = {name: column[0] for name, column in TABLE.items()}
 
 
 def fuzz(folder, database_url, count, seed):
-    """At least `count` requests, half of them valid by the document and half not."""
+    """`count` different requests, from draws that are half valid by the document and half not."""
     with (
         Server(folder, database_url=database_url, job_seconds=10) as server,
         requests.Session() as session,
@@ -46,10 +48,13 @@ def fuzz(folder, database_url, count, seed):
             server.train(TABLE, penalty={"strength": 0.1}, log=["y"]),
         ]
         chance, statuses, faults = random.Random(f"{seed}-{bool(database_url)}"), Counter(), {}
+        sent, drawn = set(), 0
+        share = min(math.ceil(count / len(operations) / VARIANTS) + 1, 50)
         while (left := count - statuses.total()) > 0:
-            share = math.ceil(left / len(operations) / 2) + 1
-            for case in _cases(operations, share, chance):
-                _aim(case, server, known, chance)
+            cases = list(_cases(operations, share, chance))
+            drawn += len(cases)
+            chance.shuffle(cases)
+            for case in islice(_variants(cases, server, known, chance, sent), left):
                 answer = case.call(server.url, session, timeout=120, allow_redirects=False)
                 statuses[answer.status_code] += 1
                 try:
@@ -60,13 +65,39 @@ def fuzz(folder, database_url, count, seed):
         assert not faults, "\n\n".join(faults.values())
         assert not server.logged("job crashed"), server.logged("job crashed")[0]["exception"]
         assert not server.logged("process ended")
-        return {"requests": statuses.total(), "by status": dict(sorted(statuses.items()))}
+        return {"requests": len(sent), "draws": drawn, "by status": dict(sorted(statuses.items()))}
 
 
 def _cases(operations, share, chance):
     for operation in operations:
         for mode in GenerationMode:
             yield from _drawn(operation.as_strategy(mode), share, chance.getrandbits(32))
+
+
+def _variants(cases, server, known, chance, sent):
+    """Drawing a case costs ten times what sending it does, so each is aimed in several ways."""
+    for drawn in cases:
+        times = VARIANTS * (4 if drawn.path == "/train" else 1)  # it has by far the most options
+        for _ in range(1 if drawn.method == "DELETE" else times):
+            case = drawn.operation.Case(
+                path_parameters=dict(drawn.path_parameters),
+                query=dict(drawn.query),
+                headers=drawn.headers,
+                body=drawn.body,
+                media_type=drawn.media_type,
+            )
+            _aim(case, server, known, chance)
+            parts = (
+                case.method,
+                case.path,
+                case.path_parameters,
+                case.query,
+                case.body,
+                case.headers,
+            )
+            if (mark := hash(ascii(parts))) not in sent:
+                sent.add(mark)
+                yield case
 
 
 def _drawn(strategy, count, seed):

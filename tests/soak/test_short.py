@@ -17,7 +17,7 @@ def test_many_workers_publish_each_job_once(tmp_path, database_url):
 
 
 def test_a_full_disk_allows_deletes_and_a_restart(tmp_path, database_url):
-    assert on_full_disk(tmp_path, database_url, rounds=1, seed=1)["deletes with no room"] == 10
+    assert on_full_disk(tmp_path, database_url, rounds=1, seed=1)["deletes with no room"] == 12
 
 
 def test_backups_under_churn_are_whole(tmp_path, database_url):
