@@ -162,7 +162,7 @@ WIDE = {"code": [f"c{i % 6000}" for i in range(24_000)], "y": list(range(24_000)
 @pytest.mark.parametrize(
     ("data", "options", "code", "word"),
     [
-        (B, {"target": "Y"}, "unknown_column", "'y'"),
+        (B, {"target": "y1"}, "unknown_column", "'y'"),
         (B, {"features": ["x", "y"]}, "not_a_feature", "'y'"),
         (B, {"features": ["x", "x"]}, "repeated_column", "'x'"),
         (B, {"features": [], "log": ["x"]}, "not_a_feature", "'x'"),

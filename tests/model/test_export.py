@@ -145,7 +145,7 @@ def test_a_row_that_the_service_refuses_has_no_prediction(api, exported):
     known["sold"] = [sold.replace(hour=sold.hour % 2) for sold in known["sold"]]
     options = {"categorical": ["rooms"], "date_parts": {"sold": ["hour"]}, "log": ["area", "y"]}
     model = trained(api, known, missing="error", interactions=[[ODD, "lift"]], **options)
-    faults = [(ODD, "new"), (ODD, "IT'S"), ("rooms", 3), ("sold", datetime(1970, 1, 1, 5))]
+    faults = [(ODD, "new"), (ODD, "its"), ("rooms", 3), ("sold", datetime(1970, 1, 1, 5))]
     faults += [("area", 0.0), ("area", -1.0), *((name, None) for name in known)]
     new = {name: values[: len(faults) + 1] for name, values in known.items()}
     for row, (name, value) in enumerate(faults):

@@ -7,7 +7,7 @@ import xlsxwriter
 
 from gradserve.errors import Problem
 from gradserve.schemas.datasets import ReadOptions
-from gradserve.tables import Table, read_file, read_json, score_file
+from gradserve.tables import NO_CONVENTIONS, Table, read_file, read_json, score_file
 
 MAX_BYTES = 10**9
 
@@ -38,13 +38,13 @@ def as_file(content):
 def read():
     """Reads text or bytes as a file, and anything else as parsed JSON."""
 
-    def read(content, *, piece_bytes=2**24, max_bytes=MAX_BYTES, **options):
+    def read(content, *, piece_bytes=2**24, max_bytes=MAX_BYTES, like=NO_CONVENTIONS, **options):
         pieces, options = {}, ReadOptions(**options)
         if isinstance(content, str | bytes):
             sizes = {"max_bytes": max_bytes, "piece_bytes": piece_bytes}
-            table = read_file(as_file(content), options, pieces.__setitem__, **sizes)
+            table = read_file(as_file(content), options, pieces.__setitem__, like=like, **sizes)
         else:
-            table = read_json(content, options, pieces.__setitem__)
+            table = read_json(content, options, pieces.__setitem__, like)
         kept = [pieces[number] for number in range(len(table.piece_rows))]
         assert [piece.height for piece in kept] == table.piece_rows
         return Result(table, pl.concat(kept))
@@ -76,7 +76,7 @@ def column(read):
 def score():
     """Gives a scoring file's own cells, its typed features and the notes."""
 
-    def score(content, types, *, piece_bytes=2**24, **options):
+    def score(content, types, *, piece_bytes=2**24, like=NO_CONVENTIONS, **options):
         pieces = []
 
         def each(number, cells, typed):
@@ -84,7 +84,9 @@ def score():
             pieces[number:] = [(cells, typed)]
 
         sizes = {"max_bytes": MAX_BYTES, "piece_bytes": piece_bytes}
-        notes = score_file(as_file(content), ReadOptions(**options), types, each, **sizes)
+        notes = score_file(
+            as_file(content), ReadOptions(**options), types, each, like=like, **sizes
+        )
         cells, typed = zip(*pieces, strict=True)
         return pl.concat(cells), pl.concat(typed), notes
 

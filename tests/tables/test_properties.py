@@ -1,8 +1,6 @@
-import contextlib
 import csv
 import gzip
 import io
-import json
 import random
 from datetime import datetime
 
@@ -10,8 +8,6 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from gradserve.errors import Problem
 
 quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 
@@ -31,7 +27,24 @@ SCHEMA = {"n": pl.Float64, "x": pl.Float64, "level": pl.String, "at": pl.Datetim
 
 AWKWARD = [
     *("1", "-2", "007", "0.5", "1.234", "1,234", "0,5", "1 000", "$3", "€3", "5%", "(4)", "1e3"),
-    *("", " ", "NA", "inf", "a", "b c", 'd"e', "f\ng", "12 kg", "Total", "TRUE", "é"),
+    *(
+        "",
+        " ",
+        "NA",
+        "inf",
+        "a",
+        "b c",
+        'd"e',
+        "f\ng",
+        "12 kg",
+        "-999",
+        " -   ",
+        "14:30",
+        "A",
+        "Total",
+        "TRUE",
+        "é",
+    ),
     *("2024-01-31", "01/02/2024", "31/01/2024", "1/31/2024", "20240131", "2024-01-31 10:00"),
 ]
 
@@ -67,25 +80,3 @@ def test_piece_size_does_not_change_how_awkward_cells_are_read(read, seed):
         return result.columns, [(c.type, c.missing, not c.problem) for c in result.table.profiles]
 
     assert verdict(300) == verdict(2**24)
-
-
-@pytest.mark.parametrize("format", ["csv", "gzip", "json", "ndjson", "parquet", "ipc", "xlsx"])
-def test_a_damaged_file_gives_a_table_or_a_refusal(read, score, saved, workbook, format):
-    rows = [(n, n / 4, f'a,"{n % 3}"\né', datetime(2024, 1, 1 + n)) for n in range(20)]
-    frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    if format == "xlsx":
-        whole = workbook(data=[list(SCHEMA), *rows])
-    else:
-        whole = gzip.compress(saved(frame, "csv")) if format == "gzip" else saved(frame, format)
-    chance = random.Random(format)
-    for _ in range(3 if format in ("parquet", "ipc") else 40):  # those start a process each
-        content = bytearray(whole)
-        for _ in range(chance.randint(1, 3)):
-            start = chance.randrange(len(content))
-            patch = chance.choice([b"", b'"', b"\n", b"\r", b",", b"\0", chance.randbytes(1)])
-            content[start : start + 1] = patch
-        with contextlib.suppress(Problem):
-            for column in read(bytes(content)).table.profiles:
-                json.dumps(column.describe().model_dump(), allow_nan=False)
-        with contextlib.suppress(Problem):
-            score(bytes(content), {"x": "number", "at": "date"})

@@ -4,6 +4,8 @@ from datetime import datetime
 
 import pytest
 
+from tests.harness.server import ok
+
 SAME_AS_CLEAN = {
     "clean.csv": None,
     "bom.csv": None,
@@ -16,6 +18,19 @@ SAME_AS_CLEAN = {
     "totals-labelled.csv": "total_rows",
     "totals-in-text-col.csv": "total_rows",
     "footer-note.csv": "footer_rows",
+    "average-row.csv": "total_rows",
+    "level-case.csv": "spellings_joined",
+    "units.csv": "units",
+    "compact-dates.csv": "numbers_as_dates",
+    "compact-moments.csv": None,
+    "day-counts.csv": "numbers_as_dates",
+    "described.csv": "description_rows",
+    "repeated-header.csv": "repeated_header",
+    "psql.txt": "ruler_row",
+    "pandas-default.json": None,
+    "pandas-split.json": None,
+    "zipped.zip": None,
+    "two-row-header.xlsx": "title_rows",
 }
 
 
@@ -42,6 +57,35 @@ def test_a_question_mark_is_a_blank(read, content, clean):
     assert read(content("saved/na-qmark.csv")).columns["area"] == [None, *clean["area"][1:]]
 
 
+def test_a_sentinel_is_a_blank(read, content, clean):
+    areas = [None if row in (2, 9, 15) else area for row, area in enumerate(clean["area"])]
+    assert read(content("saved/sentinel.csv")).columns == clean | {"area": areas}
+
+
+def test_the_accounting_format_has_zeros(read, content, clean):
+    columns = read(content("saved/accounting.csv")).columns
+    fees = columns.pop("fees")
+    assert columns == clean and fees[::3] == [0] * 8 and None not in fees
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("subtotals.csv", "header-case.csv", "row-names.txt", "repeated-unused-name.csv"),
+        *("level-case.csv", "units.csv", "day-counts.csv", "pandas-default.json", "zipped.zip"),
+    ],
+)
+def test_saved_files_give_the_clean_model_and_its_predictions(api, content, name):
+    model = api.train_file(content(f"saved/{name}"), target="price")
+    assert len(model["coefficients"]) == 8
+    assert model["metrics"]["rmse"] == pytest.approx(8721.80, abs=0.01)
+    clean = api.train_file(content("saved/clean.csv"), target="price")
+    for trained, scored in ((model, "clean.csv"), (model, name), (clean, name)):
+        path = f"/models/{trained['id']}/evaluate"
+        found = ok(api.http.post(path, files={"file": content(f"saved/{scored}")}))
+        assert (found["rows"], found["rmse"]) == (24, pytest.approx(8721.80, abs=0.01))
+
+
 def test_a_headerless_file_keeps_every_row(read, content, clean):
     names = ["area", "bedrooms", "bathrooms", "price"]
     expected = {f"column_{number}": clean[name] for number, name in enumerate(names, start=1)}
@@ -54,7 +98,6 @@ def test_a_headerless_file_keeps_every_row(read, content, clean):
         ("short-row", "line 10"),
         ("long-row", "line 10"),
         ("long-last-row", "line 25"),
-        ("dup-header", "'bedrooms'"),
     ],
 )
 def test_broken_files_are_refused(refusal, content, name, named):

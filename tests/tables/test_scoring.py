@@ -52,7 +52,7 @@ def test_scoring_starts_again_when_a_late_piece_changes_the_reading(score):
 @pytest.mark.parametrize(
     ("content", "types", "code", "named"),
     [
-        ("x,Zip\n1,a\n", TYPES, "missing_feature", "'zip'.*'Zip'"),
+        ("x,zipp\n1,a\n", TYPES, "missing_feature", "'zip'.*'zipp'"),
         ("x,zip\n1,a\nabc,b\n", TYPES, "unreadable_cell", "'x'.*'abc' in line 3"),
         ("x,zip\nabc,b\n", TYPES, "unreadable_cell", "'abc' in line 2"),
         ("x,zip,x\n1,a,2\n", TYPES, "duplicate_column", "'x'"),
@@ -103,7 +103,7 @@ def test_an_unreadable_json_cell_is_named(type, cell):
 @pytest.mark.parametrize(
     ("data", "code", "named"),
     [
-        ([{"x": 1, "zip": "a"}, {"x": 1, "zipp": "a"}], "missing_feature", "TextRecord 2.*'zipp'"),
+        ([{"x": 1, "zip": "a"}, {"x": 1, "zipp": "a"}], "missing_feature", "Record 2.*'zipp'"),
         ({"x": [1]}, "missing_feature", "'zip'"),
         ([{"x": 1, "zip": ["a"]}], "nested_cell", "'zip'"),
         ([[1, "a"]], "not_a_table", "record"),
@@ -113,6 +113,13 @@ def test_json_that_cannot_be_scored_is_refused(data, code, named):
     with pytest.raises(Invalid, match=named) as caught:
         typed_json(data, TYPES)
     assert caught.value.code == code
+
+
+def test_names_match_in_any_case_unless_that_is_ambiguous(score):
+    assert score("X,Z ip\n1,a\n", TYPES)[1].rows() == [(1, "a")]
+    assert typed_json({"X": [1], "ZIP": ["a"]}, TYPES).rows() == [(1, "a")]
+    with pytest.raises(Invalid, match="lacks 'X'"):
+        typed_json([{"x": 1}], {"x": "number", "X": "number"})
 
 
 def test_keys_match_as_they_did_in_training():

@@ -11,7 +11,6 @@ import polars as pl
 from gradserve.features.encoding import Encoding
 from gradserve.features.terms import Category
 from gradserve.regression.design import Floats, Indices
-from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import DatePart
 from gradserve.tables import MICROSECONDS_A_DAY, cell_label, typed_json
 
@@ -45,7 +44,7 @@ def request_cells(encoding: Encoding, data: Any) -> Cells:
         if cells := _plain_cells(encoding, data):
             return cells
         data = {name: c.tolist() if isinstance(c, np.ndarray) else c for name, c in data.items()}
-    return cells_of(encoding, typed_json(data, encoding.types))
+    return cells_of(encoding, typed_json(data, encoding.types, encoding.conventions))
 
 
 def _plain_cells(encoding: Encoding, columns: Mapping[str, Any]) -> Cells | None:
@@ -65,8 +64,11 @@ def _plain_cells(encoding: Encoding, columns: Mapping[str, Any]) -> Cells | None
             [category.codes[label] for label in column]
             for category, column in zip(layout.categories, labels, strict=True)
         ]
+        bare, sentinels = _bare_numbers(numbers), encoding.conventions.sentinels
+        if sentinels and np.isin(bare, sentinels).any():
+            return None
         return Cells(
-            _bare_numbers(numbers).reshape(len(numbers), rows).T,
+            bare.reshape(len(numbers), rows).T,
             np.array(codes, dtype=np.intp).reshape(len(labels), rows).T,
         )
     except (KeyError, TypeError, ValueError, OverflowError):
@@ -85,21 +87,6 @@ def _bare_numbers(columns: list[Any]) -> Floats:
         if isfinite(sum(numbers)):
             return np.array(numbers)
     raise ValueError
-
-
-def retyped(piece: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:
-    """A dataset was typed with no model in mind. Where it differs, the model's type holds."""
-    table, stored = (
-        piece.clone(),
-        {"number": pl.Float64, "category": pl.String, "date": pl.Datetime},
-    )
-    for place, column in enumerate(table.get_columns()):
-        if (kind := types.get(column.name)) and column.dtype != stored[kind]:
-            cells = column.alias("cells")
-            values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.String)).to_list()
-            typed = typed_json({column.name: values}, {column.name: kind})
-            table.replace_column(place, typed.to_series())
-    return table
 
 
 def numbers_in(column: pl.Series) -> Floats:

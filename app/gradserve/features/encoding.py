@@ -12,6 +12,7 @@ from gradserve.features.terms import Category, Quantity, Variable
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.base import Schema
 from gradserve.schemas.datasets import ColumnType
+from gradserve.tables import NO_CONVENTIONS, Conventions
 
 
 class Block(Schema):
@@ -35,6 +36,7 @@ class Encoding(Schema):
     fills_blanks: bool
     # Wider unnamed matrices that it also reads: the `X` of training, or an earlier version's.
     matrices: list[list[str]] = []
+    conventions: Conventions = NO_CONVENTIONS  # of the training table
 
     def factors(self, block: Block) -> list[Variable]:
         return [self.variables[index] for index in block.variables]

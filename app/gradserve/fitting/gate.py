@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradserve.errors import Invalid, quoted
-from gradserve.features.cells import retyped
 from gradserve.features.design import outcomes_of
 from gradserve.features.encoding import Encoding
 from gradserve.fitting.rows import Rows
@@ -16,6 +15,7 @@ from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats
 from gradserve.schemas.models import Result
+from gradserve.tables import conformed
 
 TENFOLD = 7  # a change of units, with room for the target to have moved as well
 # How much more error is clearly more. Scores in time order rest on fewer, less alike stretches.
@@ -126,7 +126,8 @@ def _live_predictions(live: FittedModel, held_out: HeldOut, rows: Rows) -> Float
     if not types.keys() <= {profile.name for profile in rows.profiles}:
         return None
     try:
-        table = retyped(rows.take([*types, live.encoding.target.column], held_out.numbers), types)
+        table = rows.take([*types, live.encoding.target.column], held_out.numbers)
+        table = conformed(table, types, live.encoding.conventions)
     except Invalid:
         return None
     predictions = Predictor(live).score_every_row(table).predictions

@@ -10,7 +10,7 @@ import polars as pl
 
 from gradserve.fitting.progress import Report
 from gradserve.regression.design import Indices
-from gradserve.tables import Profile, profile
+from gradserve.tables import NO_CONVENTIONS, Conventions, Profile, profile
 from gradserve.threads import on_threads
 
 Result = TypeVar("Result")
@@ -30,6 +30,7 @@ class Rows:
     profiles: list[Profile]
     pieces: Callable[[list[str]], Sequence[Readable]]  # for these columns
     run: Callable[..., Any] = on_threads  # or any function like it
+    conventions: Conventions = NO_CONVENTIONS
     # The latest summary, by what it depends on, so that trying other rates reads no rows.
     memory: dict[str, Any] = field(default_factory=dict)
 

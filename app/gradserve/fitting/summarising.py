@@ -93,6 +93,9 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
     selection = select(rows.profiles, options)
     survey = survey_rows(rows, selection, progress.stage(0, 0.1))
     encoding, notes = encode(selection, survey, options.penalised)
+    encoding = encoding.changed(
+        conventions=rows.conventions.only([*encoding.types, options.target])
+    )
     terms, usable = sum(encoding.widths), survey[options.target, None].rows
     reader = Reader(selection, encoding, choose_split(rows, selection, options, terms))
     chosen = sample_numbers(len(rows), -(-SAMPLE_ROWS * len(rows) // usable))

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from gradserve.features.cells import numbers_in, retyped
+from gradserve.features.cells import numbers_in
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats, Indices
 from gradserve.regression.metrics import finite
 from gradserve.schemas.predictions import Comparison, Difference
+from gradserve.tables import conformed
 
 BUCKETS = 4096  # that groups are hashed into
 RUNS = 10  # of neighbouring rows, for the method of batch means
@@ -90,7 +91,8 @@ def comparison_of(other_id: str, pairs: Pairs, level: float, independent: bool) 
 
 
 def _misses(model: FittedModel, piece: pl.DataFrame) -> Floats:
-    scores = Predictor(model).score_every_row(retyped(piece, model.encoding.types))
+    piece = conformed(piece, model.encoding.types, model.encoding.conventions)
+    scores = Predictor(model).score_every_row(piece)
     return abs(numbers_in(piece.get_column(model.encoding.target.column)) - scores.predictions)
 
 

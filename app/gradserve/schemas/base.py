@@ -28,6 +28,7 @@ WARNINGS = frozenset(
         *("not_converged", "no_better_than_mean", "overfit", "exact_fit", "constant_target"),
         *("below_zero", "separation", "not_live", "too_few_rows", "out_of_range"),
         *("unseen_category", "missing_values", "log_domain", "overflow"),
+        *("sentinels", "unreadable_column", "possible_totals", "possible_century"),
     }
 )
 

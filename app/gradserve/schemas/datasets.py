@@ -18,6 +18,10 @@ class ReadOptions(Input):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, description="Such as `utf-8` or `cp1250`.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
+    header_row: int | None = Field(
+        None, ge=1, le=10_000, description="The line or row on which the table starts, from 1."
+    )
+    keep_totals: bool = Field(False, description="Read totals and averages as data.")
     sheet: str | None = Field(None, description="A workbook's sheet, by name.")
     date_format: str | None = Field(None, description="Such as `%d/%m/%Y`.")
     missing_values: list[str] = Field([], description="More spellings of a blank.")

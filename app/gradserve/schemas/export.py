@@ -30,6 +30,16 @@ class CategoryVariable(Schema):
     shares: list[float] = Field(description="A blank with no level is in each by this much.")
 
 
+class FeatureReading(Schema):
+    """What training took a feature's cells to mean."""
+
+    blanks: list[float | str] = Field(description="Numbers and texts that stand for a blank.")
+    unit: str | None = Field(description="Of a number. `h:mm` is a time, in seconds.")
+    spellings: dict[str, str] = Field(
+        description="The level of a cell, as it is or else in lower case with no final full stop."
+    )
+
+
 class PowerFactor(Schema):
     variable: int = Field(description="A place in `variables`, from 0.")
     power: int
@@ -61,6 +71,7 @@ class Export(Schema):
     target: str
     log_target: bool = Field(description="Whether the prediction is e to the power of the sum.")
     features: dict[str, ColumnType]
+    readings: dict[str, FeatureReading]
     fills_blanks: bool = Field(description="If false, a row with a blank has no prediction.")
     variables: list[NumberVariable | CategoryVariable]
     intercept: float

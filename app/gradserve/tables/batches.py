@@ -1,55 +1,52 @@
-"""Typing a source piece by piece, in bounded memory.
+"""Typing one batch of a source, and gathering the evidence on how all of it should be read."""
 
-The first batch suggests how to read each column, and the others are read that way in parallel
-while their cells are tallied. If the whole tally then says otherwise, the source is read again.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Generic, TypeVar
 
 import polars as pl
 
 from gradserve import limits
 from gradserve.schemas.base import Note
-from gradserve.schemas.datasets import ColumnType, ReadOptions
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.tables.conventions import Style
 from gradserve.tables.formats.source import Batch, Load, Source
-from gradserve.tables.refusals import refusing_damage
+from gradserve.tables.rows.headers import header_copies
+from gradserve.tables.rows.lines import Row
 from gradserve.tables.rows.names import is_unnamed
+from gradserve.tables.rows.totals import LABEL, Labelled, labelled_rows
+from gradserve.tables.values import tallies
 from gradserve.tables.values.cells import filled_rows, to_frame
-from gradserve.tables.values.columns import (
-    Converted,
-    check_cell_length,
-    convert,
-    describe_fault,
-    quote_cell,
-)
-from gradserve.tables.values.readings import Reading, currencies, decide
-from gradserve.tables.values.tallies import TEXT, Tally, tally
-from gradserve.threads import in_order
+from gradserve.tables.values.columns import Converted, check_cell_length, convert, quote_cell
+from gradserve.tables.values.readings import Reading, decide
+from gradserve.tables.values.tallies import TEXT, Tally, tally, tally_together
 
-T = TypeVar("T")
-
-_THREADS = 3  # polars spreads each parse over the cores; these only keep it fed while others wait
+# A call to polars costs as much as thousands of cells, so columns shorter than that share calls.
+_SHORT = 4000
+_LISTED = 21  # copies of the header, which is more than a note shows
 
 
 @dataclass(frozen=True)
 class Task:
-    """A source, and what is wanted of each of its columns."""
+    """A source, and what is expected of each of its columns."""
 
     source: Source
     names: list[str]
-    wanted: list[ColumnType | None]
+    expected: list[Style | None]
     options: ReadOptions
-    scoring: bool  # only the wanted columns are read, and every row and cell is passed on
+    scoring: bool  # only the expected columns are read, and every row and cell is passed on
+    totals: list[Row] = field(default_factory=list)  # to leave out
     # By position, the labels that earlier batches showed to be tidy text and nothing else.
     familiar: dict[int, set[str]] = field(default_factory=dict)
 
+    @property
+    def seeks_totals(self) -> bool:
+        return not self.totals and not self.options.keep_totals
+
 
 @dataclass(frozen=True)
-class Readings:
+class Plan:
     readings: list[Reading]
     positions: list[int]  # the columns that a piece holds
 
@@ -57,140 +54,125 @@ class Readings:
 @dataclass(frozen=True)
 class TypedBatch:
     number: int
-    cells: list[pl.Series]  # every column, as the file has it
+    cells: dict[str, pl.Series]  # every column, as the file has it
     typed: pl.DataFrame
     sound: bool  # every cell fitted the plan
+    labelled: list[Labelled]
 
 
 @dataclass
 class Evidence:
     """What a reading of the source, or of one batch, has shown."""
 
-    plan: Readings
+    plan: Plan
     counts: Sequence[dict[str, int]]
-    culprits: dict[int, str] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-    empty_rows: int = 0
-
-
-@dataclass(frozen=True)
-class Verdict:
-    plan: Readings
-    counts: list[Tally]
-    problems: dict[int, str]  # by position
+    culprits: dict[int, str]
+    lost: dict[int, str]
     notes: list[Note]
+    header_copies: list[Row]
     empty_rows: int
 
-
-@dataclass(frozen=True)
-class Consumer(Generic[T]):
-    """`prepare` runs on any thread; `accept` gets its results in order, from 0 on each pass."""
-
-    prepare: Callable[[TypedBatch], T]
-    accept: Callable[[int, T], None]
-
-
-def read_pieces(task: Task, consumer: Consumer[T]) -> Verdict:
-    found, counts = _read_once(task, None, consumer)
-    plan = _plan(task, counts)
-    if plan != found.plan:
-        found, _ = _read_once(task, plan, consumer)
-    problems = {
-        position: describe_fault(
-            task.names[position],
-            plan.readings[position],
-            found.culprits.get(position),
-            currencies(counts[position]),
-            scoring=task.scoring,
-        )
-        for position in plan.positions
-        if plan.readings[position].fault or position in found.culprits
-    }
-    notes = [*task.source.late_notes, *task.source.notes, *found.notes]
-    return Verdict(plan, counts, problems, notes, found.empty_rows)
+    def extend(self, later: "Evidence") -> None:
+        self.culprits = later.culprits | self.culprits
+        self.lost = later.lost | self.lost
+        self.notes += later.notes
+        self.header_copies += later.header_copies
+        self.empty_rows += later.empty_rows
 
 
-def _plan(task: Task, counts: Sequence[Tally]) -> Readings:
-    readings = decide(counts, task.wanted, task.options, task.source.decimal)
+def make_plan(task: Task, counts: Sequence[Tally]) -> Plan:
+    readings = decide(counts, task.expected, task.options, task.source.decimal)
     # An empty column with no name is what a separator at the end of each line leaves.
     positions = [
         position
         for position, cell in enumerate(task.source.header)
-        if task.wanted[position]
+        if task.expected[position]
         or not (task.scoring or (is_unnamed(cell) and not counts[position].total()))
     ]
-    return Readings(readings, positions)
+    return Plan(readings, positions)
 
 
-def _read_once(
-    task: Task, plan: Readings | None, consumer: Consumer[T]
-) -> tuple[Evidence, list[Tally]]:
-    def work(plan: Readings | None, number: int, load: Load) -> tuple[Evidence, T]:
-        with refusing_damage():
-            found, piece = _read_batch(task, plan, number, load)
-        return found, consumer.prepare(piece)
-
-    loads = enumerate(_guarded(task.source.loads()))
-    whole, prepared = work(plan, *next(loads))
-    consumer.accept(0, prepared)
-    counts = [Tally(column) for column in whole.counts]
-    with ThreadPoolExecutor(_THREADS) as pool:
-        tasks = (partial(work, whole.plan, number, load) for number, load in loads)
-        for number, (found, prepared) in enumerate(in_order(pool, tasks, _THREADS), start=1):
-            consumer.accept(number, prepared)
-            for total, column in zip(counts, found.counts, strict=True):
-                for kind, cells in column.items():
-                    total[kind] += cells
-            whole.culprits = found.culprits | whole.culprits
-            whole.notes += found.notes
-            whole.empty_rows += found.empty_rows
-    return whole, counts
-
-
-def _read_batch(
-    task: Task, plan: Readings | None, number: int, load: Load
+def read_batch(
+    task: Task, plan: Plan | None, number: int, load: Load
 ) -> tuple[Evidence, TypedBatch]:
-    batch = load(_known_decimals(task, plan))
+    batch, copies, empty_rows = _data_rows(task, load(_known_decimals(task, plan)))
+    every = range(len(task.names))
     counts: dict[int, dict[str, int]] = {}
     if plan is None:
-        first = [_tally(task, batch, position) for position in range(len(task.names))]
-        plan, counts = _plan(task, first), dict(enumerate(first))
+        first = _tallies(task, batch, every)
+        plan, counts = make_plan(task, [first[position] for position in every]), dict(first)
 
-    typed, culprits = {}, {}
-    for position in plan.positions:
-        cells, name = batch.columns[position], task.names[position]
-        converted = _convert(task, batch, position, plan.readings[position])
-        typed[name] = converted.values
-        if converted.counts is not None:
-            counts.setdefault(position, converted.counts)
-        if converted.culprit is not None:
-            place = f"in {task.source.unit} {batch.lines[converted.culprit]}"
-            culprits[position] = quote_cell(cells, converted.culprit, place)
-    frame = to_frame(typed, len(batch.lines))
+    converted, culprits = _convert_all(task, batch, plan), {}
+    for position, column in converted.items():
+        if column.counts is not None and position not in batch.lost:
+            counts.setdefault(position, column.counts)
+        if column.culprit is not None:
+            place = f"in {task.source.unit} {batch.lines[column.culprit]}"
+            culprits[position] = quote_cell(batch.columns[position], column.culprit, place)
+    counts |= _tallies(task, batch, [position for position in every if position not in counts])
 
-    # With one column, an empty line can only be a row whose value is blank.
-    if not task.scoring and len(task.names) > 1 and all(v.has_nulls() for v in typed.values()):
-        filled = filled_rows(batch.columns)
-        frame = frame if filled is None else frame.filter(filled)
-    all_counts = [
-        counts[position] if position in counts else _tally(task, batch, position)
-        for position in range(len(task.names))
+    wordy = [
+        cells
+        for position, cells in enumerate(batch.columns)
+        if task.seeks_totals and _may_label(cells, converted.get(position), counts[position])
     ]
+    typed = {task.names[position]: converted[position].values for position in plan.positions}
     sound = not culprits and not any(plan.readings[position].fault for position in plan.positions)
-    found = Evidence(plan, all_counts, culprits, list(batch.notes), len(batch.lines) - frame.height)
-    return found, TypedBatch(number, batch.columns, frame, sound)
+    ordered = [counts[position] for position in every]
+    found = Evidence(plan, ordered, culprits, batch.lost, list(batch.notes), copies, empty_rows)
+    cells, frame = (
+        dict(zip(task.names, batch.columns, strict=True)),
+        to_frame(typed, len(batch.lines)),
+    )
+    return found, TypedBatch(number, cells, frame, sound, labelled_rows(wordy, batch.lines))
+
+
+def _data_rows(task: Task, batch: Batch) -> tuple[Batch, list[Row], int]:
+    """The batch without totals, copies of the header and empty rows; and the last two of those."""
+    copies: list[Row] = []
+    if task.totals:
+        batch = batch.without(
+            pl.Series(batch.lines, dtype=pl.Int64).is_in([row.line for row in task.totals])
+        )
+    if (marked := header_copies(batch.columns, task.source.header)) is not None:
+        copies = [Row(batch.lines[row], task.source.header) for row in marked.arg_true()[:_LISTED]]
+        batch = batch.without(marked)
+    # With one column, an empty line can only be a row whose value is blank.
+    if task.scoring or len(task.names) < 2 or (filled := filled_rows(batch.columns)) is None:
+        return batch, copies, 0
+    return batch.without(~filled), copies, len(filled) - int(filled.sum())
+
+
+def _convert_all(task: Task, batch: Batch, plan: Plan) -> dict[int, Converted]:
+    height, converted = len(batch.lines), {}
+    alike = defaultdict(list)
+    for position in plan.positions if height < _SHORT else ():
+        reading = plan.readings[position]
+        if _is_wordy(batch.columns[position]) and not (reading.fault or reading.spellings):
+            alike[reading].append(position)
+    for reading, positions in alike.items():
+        stacked = pl.concat([batch.columns[position].rename("") for position in positions])
+        if positions[1:] and (whole := convert(stacked, reading, task.options)).culprit is None:
+            check_cell_length([task.names[position] for position in positions], whole.values)
+            for n, position in enumerate(positions):
+                converted[position] = Converted(whole.values.slice(n * height, height))
+    return {
+        position: converted.get(position)
+        or _convert(task, batch, position, plan.readings[position])
+        for position in plan.positions
+    }
 
 
 def _convert(task: Task, batch: Batch, position: int, reading: Reading) -> Converted:
     """A category repeats its labels, so most batches hold none that has not been examined."""
     cells, familiar = batch.columns[position], task.familiar.setdefault(position, set())
-    is_text = reading.type == "category" and cells.dtype == pl.String
+    is_text = reading.type == "category" and cells.dtype == pl.String and len(cells) >= _SHORT
     labels = cells.unique().drop_nulls() if is_text and len(familiar) <= limits.TERMS else None
     if labels is not None and familiar.issuperset(labels.to_list()):
         return Converted(cells, counts={TEXT: cells.count()})
     converted = convert(cells, reading, task.options)
     check_cell_length([task.names[position]], converted.values)
-    if labels is None or converted.values is not cells:
+    if labels is None or converted.values is not cells or labels.str.contains(LABEL).any():
         return converted
     if tally(labels, None, task.options)[TEXT] < len(labels):
         return converted
@@ -198,26 +180,54 @@ def _convert(task: Task, batch: Batch, position: int, reading: Reading) -> Conve
     return Converted(cells, counts={TEXT: cells.count()})
 
 
-def _tally(task: Task, batch: Batch, position: int) -> Tally:
-    cells, wanted = batch.columns[position], task.wanted[position]
-    if wanted == "category":
+def _may_label(cells: pl.Series, converted: Converted | None, counts: dict[str, int]) -> bool:
+    """Whether a column may hold a word such as Total. Most are known not to."""
+    if cells.dtype not in (pl.String, pl.Struct):
+        return False
+    if converted is None:
+        return bool(counts.get(TEXT) or counts.get(tallies.WORDY))
+    is_text = converted.values.dtype == pl.String
+    return converted.counts is None and (is_text or converted.culprit is not None)
+
+
+def _is_wordy(cells: pl.Series) -> bool:
+    """Text that does not start like the plain numbers for which there is a quick way."""
+    return cells.dtype == pl.String and not re.fullmatch("-?[0-9.,]+", str(cells.first()))
+
+
+def _tallies(task: Task, batch: Batch, positions: Sequence[int]) -> dict[int, Tally]:
+    short = [
+        position
+        for position in (positions if len(batch.lines) < _SHORT else ())
+        if _is_wordy(batch.columns[position]) and not task.expected[position]
+    ]
+    together = tally_together([batch.columns[p] for p in short], task.options) if short else []
+    counts = dict(zip(short, together, strict=True))
+    for position in positions:
+        if position not in counts:
+            counts[position] = _tally(task, batch.columns[position], task.expected[position])
+        if position in batch.lost:
+            counts[position][tallies.LOST] = 1
+    return counts
+
+
+def _tally(task: Task, cells: pl.Series, style: Style | None) -> Tally:
+    if style and style.type == "category":
         return Tally()
     # When scoring, the other columns are tallied too: they may show the file's decimal mark.
-    if task.scoring and not wanted and cells.dtype not in (pl.String, pl.Struct):
+    if task.scoring and not style and cells.dtype not in (pl.String, pl.Struct):
         return Tally()
-    return tally(cells, wanted, task.options)
+    return tally(cells, style, task.options)
 
 
-def _known_decimals(task: Task, plan: Readings | None) -> dict[int, str]:
+def _known_decimals(task: Task, plan: Plan | None) -> dict[int, str]:
     if plan is None or task.scoring or task.options.missing_values:
         return {}
     return {
         position: reading.convention
         for position, reading in enumerate(plan.readings)
-        if reading.type == "number" and reading.proven and reading.convention and not reading.fault
+        if reading.type == "number"
+        and reading.proven
+        and reading.convention
+        and not (reading.fault or reading.unit)
     }
-
-
-def _guarded(loads: Iterator[Load]) -> Iterator[Load]:
-    with refusing_damage():
-        yield from loads

@@ -3,16 +3,21 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gradserve.errors import quoted
 from gradserve.schemas.base import Note
-from gradserve.tables.batches import Task, Verdict
+from gradserve.tables.batches import Task
+from gradserve.tables.conventions import Style
+from gradserve.tables.passes import Verdict
 from gradserve.tables.profiles import Profile
 from gradserve.tables.rows.footers import STATISTIC, TOTAL
+from gradserve.tables.rows.names import repeated_names
 from gradserve.tables.values import tallies
-from gradserve.tables.values.readings import Reading, filled_cells, holds_codes, total
-from gradserve.tables.values.tallies import Tally
+from gradserve.tables.values.cells import cell_label
+from gradserve.tables.values.readings import Reading, holds_codes
+from gradserve.tables.values.tallies import Tally, filled_cells, named, total
+from gradserve.tables.values.units import CLOCK
 
 _CODE_NAME = r"(?i)(?:\b|_)(?:zip|zip_?code|post(?:al)?[ _]?code|plz|phone)(?:\b|_)"
 _MESSAGES = {
@@ -23,12 +28,29 @@ _MESSAGES = {
     ),
     "presumed_date_order": (
         "The dates in {} may have the day or the month first, and were read like the file's other "
-        "dates. To change that, set `date_format`."
+        "dates or the earlier rows. To change that, set `date_format`."
     ),
     "leading_zeros": "Read {} as a category, to keep its leading zeros. See `types`.",
     "numbers_with_text": (
-        "Read {} as a category, because the numbers there come with units or other text. Remove "
-        "the text to use them as numbers."
+        "Read {} as a category, because the numbers there come with other text. Remove the "
+        "text to use them as numbers."
+    ),
+    "units": "Read {} as numbers, without the unit. For a category, set `types`.",
+    "times": "Read the times in {} as numbers of seconds. For a category, set `types`.",
+    "dashes_as_zero": (
+        "Read the dashes in {} as 0, as the accounting format means them. For blanks, list - in "
+        "`missing_values`."
+    ),
+    "repeated_names": "More than one column is named {}. The repeats are numbered, from _2.",
+    "numbers_as_dates": "Read the numbers in {} as dates. To keep them as numbers, set `types`.",
+    "numbers_as_codes": "Read the numbers in {} as codes, and so as a category. See `types`.",
+    "sentinels": (
+        "In {}, read {} as blank, since it lies far from all other values. To keep it, make the "
+        "column a number with `types`."
+    ),
+    "spellings_joined": (
+        "In {}, read spellings such as {} as one level. To keep them apart, make the column a "
+        "category with `types`."
     ),
 }
 
@@ -37,16 +59,31 @@ def reading_notes(task: Task, verdict: Verdict) -> list[Note]:
     columns: dict[str, list[str]] = {}
     for position in verdict.plan.positions:
         reading, counts = verdict.plan.readings[position], verdict.counts[position]
-        if code := _code(reading, counts, task):
+        for code in _codes(reading, counts, task):
             columns.setdefault(code, []).append(task.names[position])
-    notes = [
-        Note(code=code, message=_MESSAGES[code].format(quoted(*names)), columns=names)
-        for code, names in columns.items()
-    ]
+    if not task.scoring and (repeated := repeated_names(task.source.header)):
+        columns["repeated_names"] = repeated
+    notes = [_note(code, names) for code, names in columns.items()]
     if verdict.empty_rows:
         rows = "1 empty row" if verdict.empty_rows == 1 else f"{verdict.empty_rows:,} empty rows"
         notes.append(Note(code="empty_rows", message=f"Left out {rows}."))
     return [*verdict.notes, *notes]
+
+
+def guess_notes(guessed: Mapping[str, Style]) -> list[Note]:
+    """On the columns that were read again, in these styles."""
+    columns: dict[str, list[str]] = {}
+    examples: dict[str, list[str]] = {}
+    for name, style in guessed.items():
+        code = "numbers_as_dates" if style.type == "date" else "numbers_as_codes"
+        if style.sentinels:
+            code = "sentinels"
+            examples.setdefault(code, []).extend(map(cell_label, style.sentinels))
+        elif joined := [[one, *more] for one, more in (style.spellings or {}).items() if more]:
+            code = "spellings_joined"
+            examples.setdefault(code, joined[0])
+        columns.setdefault(code, []).append(name)
+    return [_note(code, names, examples.get(code, [])) for code, names in columns.items()]
 
 
 def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
@@ -65,7 +102,7 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
             yield Note(
                 code="similar_levels",
                 message=f"In {quoted(column.name)}, {quoted(*levels)} differ only in letter case, "
-                "and are separate levels. If they mean the same, spell them alike.",
+                "and were kept apart. If they mean the same, spell them alike.",
                 columns=[column.name],
             )
         elif column.type == "number" and re.search(_CODE_NAME, column.name):
@@ -82,13 +119,6 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
                 "Two-digit years are read as 1950 to 2049; for earlier ones, write four digits.",
                 columns=[column.name],
             )
-        elif _holds_serial_days(column):
-            yield Note(
-                code="possible_dates",
-                message=f"Read {quoted(column.name)} as numbers, which may be a spreadsheet's day "
-                "counts. To use them as dates, format them as dates and save the file again.",
-                columns=[column.name],
-            )
     summed = [column.name for column in profiles if _holds_own_total(column)]
     if summed[1:] or (summed and profiles[0].rows >= 10):  # in a few rows, one may be chance
         yield Note(
@@ -99,19 +129,33 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
         )
 
 
-def _code(reading: Reading, counts: Tally, task: Task) -> str | None:
+def _note(code: str, names: list[str], examples: Sequence[str] = ()) -> Note:
+    message = _MESSAGES[code].format(quoted(*names), quoted(*dict.fromkeys(examples)))
+    return Note(code=code, message=message, columns=names)
+
+
+def _codes(reading: Reading, counts: Tally, task: Task) -> Iterator[str]:
     if reading.fault:
-        return None
+        return
     if reading.presumed:
-        return "presumed_decimal" if reading.type == "number" else "presumed_date_order"
-    if reading.convention == "," and not task.options.decimal and total(counts, tallies.FRACTIONS):
-        return "decimal_comma"
+        yield "presumed_decimal" if reading.type == "number" else "presumed_date_order"
+    elif (
+        reading.convention == "," and not task.options.decimal and total(counts, tallies.FRACTIONS)
+    ):
+        yield "decimal_comma"
+    if reading.unit and named(counts, tallies.UNIT):
+        yield "times" if reading.unit == CLOCK else "units"
+    if reading.dash_is_zero and counts[tallies.DASH]:
+        yield "dashes_as_zero"
+    numeric = total(counts, (*tallies.NUMBERS, tallies.WORDY))
+    if (
+        reading.type == "category"
+        and 2 * numeric > filled_cells(counts)
+        and not holds_codes(counts)
+    ):
+        yield "numbers_with_text"
     if reading.type == "category" and holds_codes(counts):
-        return "leading_zeros"
-    numeric = total(counts, (*tallies.NUMBERS, tallies.MEASURE))
-    if reading.type == "category" and 2 * numeric > filled_cells(counts):
-        return "numbers_with_text"
-    return None
+        yield "leading_zeros"
 
 
 def _total_labels(column: Profile) -> list[str]:
@@ -133,13 +177,6 @@ def _may_straddle_centuries(column: Profile) -> bool:
     """Before 2000, and from 2035 to 2049, in days since 1970."""
     low, high = column.low or 0, column.high or 0
     return column.type == "date" and low < 10_957 and 23_741 <= high < 29_220
-
-
-def _holds_serial_days(column: Profile) -> bool:
-    named = re.search(r"(?i)(?:\b|_)(?:date|datum|timestamp)(?:\b|_)|(?-i:[a-z]Date)", column.name)
-    if not named or column.type != "number" or column.low is None or column.high is None:
-        return False
-    return column.low >= 20_000 and column.high <= 60_000  # 1954 to 2064
 
 
 def _holds_own_total(column: Profile) -> bool:

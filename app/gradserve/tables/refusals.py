@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _DAMAGE = (
     gzip.BadGzipFile,
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     EOFError,
     UnicodeError,
 )
@@ -58,6 +60,20 @@ def check_width(width: int) -> None:
             "too_many_columns",
             f"The table has {width:,} columns, and the limit is {limits.COLUMNS:,}. "
             "Send only the columns that the model needs.",
+        )
+
+
+def is_too_sparse(cells: int, filled: int) -> bool:
+    return cells > max(limits.SPARSE_CELLS, limits.SPARSENESS * filled)
+
+
+def check_density(cells: int, filled: int) -> None:
+    if is_too_sparse(cells, filled):
+        raise TooLarge(
+            "too_sparse",
+            f"The records share so few keys that {filled:,} values make {cells:,} cells. "
+            f"Past {limits.SPARSE_CELLS:,} cells, one in {limits.SPARSENESS} must be given. "
+            "Give each record the same keys.",
         )
 
 

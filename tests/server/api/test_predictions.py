@@ -49,7 +49,7 @@ def test_features_match_by_name(each_api):
     assert each_api.get(path_of(model), b=2, a=3)["prediction"] == approx(23)
     refused(each_api.http.get(f"{path_of(model)}?b=2&aa=3"), 422, "'a'")
     refused(each_api.http.post(path_of(model), json={"data": [{"b": 2}]}), 422, "'a'")
-    refused(each_api.http.post(path_of(model), json={"a": 1, "b": 2}), 422, '{"data"')
+    assert each_api.post(path_of(model), {"a": 1, "b": 2})["predictions"] == approx([21])
     refused(each_api.http.post(path_of(model), json={"X": [[1]]}), 422, "'a', 'b'")
 
 

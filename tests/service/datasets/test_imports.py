@@ -147,10 +147,42 @@ def test_files_with_no_rows_at_all_fail(local):
     assert local.load({"a.csv": "x,y\n", "b.csv": "x,y\n"})["error"]["code"] == "no_rows"
 
 
-def test_partition_folders_are_read_and_their_lost_columns_noted(site):
-    dataset = site.load({f"year={y}/x={y}/0.csv": f"x,y\n{y},1\n" for y in (2025, 2026)})
-    assert [row["x"] for row in site.rows(dataset)] == [2025, 2026]
-    assert notes(dataset)["partitions_ignored"]["columns"] == ["year"]
+def test_partition_folders_become_columns(site):
+    files = {
+        "year=2025/city=S%C3%A3o%2FP/x=1/0.csv": "x,y\n1,1\n",
+        "year=2026/city=__HIVE_DEFAULT_PARTITION__/x=2/0.csv": "x,y\n2,1\n",
+    }
+    assert site.rows(site.load(files)) == [
+        {"x": 1, "y": 1, "year": 2025, "city": "São/P"},
+        {"x": 2, "y": 1, "year": 2026, "city": None},
+    ]
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/h"])
+def test_no_path_inside_a_versioned_table_is_imported(site, log):
+    table = site.write({log: "{}", "data/day=1/0.csv": "x,y\n1,2\n"})
+    for path in (table, f"{table}/data/", f"{table}/data/day=1/0.csv"):
+        assert refused(site.ask(path), 422) == "versioned_table"
+
+
+def test_a_folder_called_metadata_is_no_table_log(local):
+    table = local.write({"metadata/about.json": "{}", "data/0.csv": "x,y\n1,2\n"})
+    assert local.ask(f"{table}/data").status_code == 202
+
+
+def test_files_agree_on_spellings_sentinels_and_dates(local):
+    files = {
+        "a.csv": "x,lift,day\n1,Yes,31/01/2024\n2,Yes,30/01/2024\n-999,Yes,\n-999,Yes,\n",
+        "b.csv": "x,lift,day\n-999,yes,01/02/2024\n3,yes,\n",
+    }
+    rows = local.rows(local.load(files))
+    assert [row["x"] for row in rows] == [1, 2, None, None, None, 3]
+    assert {row["lift"] for row in rows} == {"Yes"} and rows[4]["day"] == "2024-02-01"
+
+
+def test_files_in_different_units_are_a_problem(local):
+    dataset = local.load({"a.csv": "x,y\n1 kg,1\n", "b.csv": "x,y\n2 lb,1\n"})
+    assert "'kg', 'lb'" in column(dataset, "x")["problem"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import io
 import tempfile
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -86,3 +87,43 @@ def test_compressed_arrow_is_limited_by_its_expanded_size(refusal, write):
     file = io.BytesIO()
     getattr(pl.select(x=pl.repeat(0.0, 2_000_000)), write)(file, compression="zstd")
     assert refusal(file.getvalue(), max_bytes=10**6).status == 413
+
+
+def sample(name):
+    return (Path(__file__).with_name("samples") / name).read_bytes()
+
+
+@pytest.mark.parametrize("format", ["parquet", "arrow"])
+def test_an_odd_type_costs_at_most_its_own_column(read, format):
+    result = read(sample(f"odd.{format}"))
+    problems = {name for name, column in result.profiles.items() if column.problem}
+    assert problems == {"decimal256", "nested_binary"}
+    assert {name: cells for name, cells in result.columns.items() if name not in problems} == {
+        "x": [1.5, 2.5],
+        "period": [datetime(2021, 1, 1), datetime(2021, 2, 1)],
+        "interval": ['{"left":0,"right":1}', '{"left":1,"right":2}'],
+        "json": ['{"a":1}', None],
+        "zone": [datetime(2024, 1, 31, 12), None],
+        "unannotated": ["Köln", None],
+    }
+
+
+def test_a_stream_with_decimal256_keeps_its_other_columns(read):
+    assert {"x", "zone", "unannotated"} <= read(sample("odd.arrows")).columns.keys()
+
+
+def test_int96_timestamps_reach_the_whole_calendar(read):
+    moments = [datetime(1500, 1, 2), datetime(9999, 12, 31), datetime(2024, 1, 31, 12)]
+    assert read(sample("int96.parquet")).columns["at"] == moments
+
+
+def test_bytes_are_text_if_they_can_be_except_for_a_released_model(read, score, saved):
+    content = saved(pl.DataFrame({"x": [b"ab", b"\xff\0"]}), "parquet")
+    assert read(content).columns["x"] == ["ab", "ff00"]
+    assert score(content, {"x": "category"})[1]["x"].to_list() == ["6162", "ff00"]
+
+
+def test_a_dictionary_of_long_texts_is_limited_by_what_it_expands_to(refusal, saved):
+    texts = pl.Series(["a" * 100_000, "b" * 100_000]).cast(pl.Categorical).gather([0, 1] * 4000)
+    problem = refusal(saved(texts.to_frame("x"), "parquet"), max_bytes=10**10)
+    assert problem.status == 413 and "long texts" in problem.detail

@@ -1,8 +1,11 @@
+from datetime import datetime
+
+import pandas as pd
 import pytest
 
 from gradserve import limits
 from gradserve.errors import Invalid, TooLarge
-from gradserve.tables import parse_json
+from gradserve.tables import parse_json, typed_json
 
 COLUMNS = {"x": [1, 2.5], "city": ["Bern", None]}
 RECORDS = '[{"x": 1, "city": "Bern"}, {"x": 2.5}]'
@@ -91,3 +94,51 @@ def test_size_is_limited(monkeypatch, refusal):
 def test_millions_of_empty_lists_are_refused_before_they_are_made():
     with pytest.raises(TooLarge, match="lists and objects"):
         parse_json(b"[" + b"[]," * limits.JSON_CONTAINERS + b"not even JSON")
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "index", "table"])
+@pytest.mark.parametrize("index", [None, [7, 3], ["a", "b"]])
+@pytest.mark.filterwarnings("ignore:.*epoch")
+def test_every_form_of_pandas_gives_the_same_table(read, orient, index):
+    columns = {
+        "x": [1.5, 2],
+        "city": ["Bern", "Graz"],
+        "sold": [datetime(1971, 1, 31), datetime(2024, 2, 1)],
+    }
+    text = pd.DataFrame(columns, index).to_json(orient=orient)
+    expected = {"index": index, **columns} if index == ["a", "b"] else columns
+    assert read(text).columns == read(parse_json(text.encode())).columns == expected
+    typed = typed_json(parse_json(text.encode()), {"x": "number", "sold": "date"})
+    assert typed["sold"].to_list() == columns["sold"]
+
+
+def test_large_numbers_in_a_form_of_pandas_are_no_dates(read):
+    assert read({"cap": {"0": 1_700_000_000_001}}).columns == {"cap": [1_700_000_000_001]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[{"x": 1, "x": 2}]',
+        '[{"at": "10:00", "x" : 1, "\\u0078": 2}]',
+        '{"x": [1], "x": [2]}',
+        '{"x": 1}\n{"x": 1, "x": 2}\n',
+    ],
+)
+def test_a_repeated_key_is_refused(refusal, text):
+    problem = refusal(text)
+    assert problem.code == "repeated_key" and "'x'" in problem.detail
+
+
+def test_text_that_looks_like_a_key_is_none(read):
+    assert read(r'[{"x": "a \"x\": b : c"}]').columns == {"x": ['a "x": b : c']}
+
+
+def test_records_that_share_no_keys_are_refused(read, refusal):
+    records = [{f"k{n}": 1, "y": n} for n in range(5000)]
+    assert (
+        refusal(records).code
+        == refusal(dict(zip(map(str, range(5000)), records, strict=True))).code
+        == "too_sparse"
+    )
+    assert read(records[:100]).frame.shape == (100, 101)

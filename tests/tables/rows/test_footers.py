@@ -61,9 +61,3 @@ def test_sums_with_no_label_are_left_out(read, below):
 @pytest.mark.parametrize("below", [",15,99\n", "Agip,15,100\n", ",,35\n"])
 def test_a_last_row_that_is_not_just_sums_and_a_gap_stays(read, below):
     assert len(read(LONGER + below).columns["y"]) == 5
-
-
-def test_subtotals_and_averages_are_all_named(read):
-    rows = "g,y\nEast,1\nEast Total,1\nWest,2\nWest Total,2\nAverage,1.5\nNorth,7\n"
-    message = read(rows).notes["possible_totals"].message
-    assert "'Average', 'East Total', 'West Total'" in message

@@ -42,7 +42,27 @@ def test_an_enormous_cell_is_refused(refusal, rows_before):
     assert (problem.status, problem.code) == (413, "cell_too_long")
 
 
-def test_levels_that_differ_only_in_case_and_numbers_named_as_codes_are_noted(read):
-    notes = read("zip,garden\n10001,Yes\n94105,yes\n60601,no\n").notes
-    assert notes["possible_codes"].columns == ["zip"]
-    assert "'Yes', 'yes'" in notes["similar_levels"].message
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("Yes", "yes", "YES", "Yes.", "\uff39\uff45\uff53"),
+        ("No", "NO", "no"),
+        ("M", "m"),
+        ("São Paulo", "SÃO PAULO", "são  paulo"),
+        ("McDonald", "MCDONALD"),
+    ],
+)
+def test_spellings_are_one_level_under_the_commonest(column, spellings):
+    cells = [*spellings[1:], "other", spellings[0], spellings[0]] * 20
+    result = column(*cells, piece_bytes=100)
+    assert result.profiles["x"].levels == {spellings[0]: 20 * (len(spellings) + 1), "other": 20}
+    assert result.notes["spellings_joined"].columns == ["x"]
+    assert column(*cells, types={"x": "category"}).columns["x"] == cells
+
+
+@pytest.mark.parametrize(
+    "codes", [("AA", "Aa", "aa"), ("A", "a"), ("mW", "MW"), ("x7Kq2", "X7kq2")]
+)
+def test_codes_that_differ_in_case_stay_apart(column, codes):
+    result = column(*codes)
+    assert result.columns["x"] == list(codes) and "similar_levels" in result.notes

@@ -72,14 +72,22 @@ def test_a_cell_that_is_no_date_is_named(column, cell):
     assert f"'{cell}' in line 4" in problem
 
 
-def test_digits_are_a_date_only_on_request(column, read):
+def test_digits_are_a_date_on_request(column, read):
     assert column("20240131").columns["x"] == [20240131]
     assert column("20240131", types={"x": "date"}).columns["x"] == [DAY]
     assert read({"x": [20240131]}, types={"x": "date"}).columns["x"] == [DAY]
 
 
-def test_a_spreadsheets_day_counts_get_a_note(read):
-    assert read("sold_date,y\n45305,1\n").notes["possible_dates"].columns == ["sold_date"]
+@pytest.mark.parametrize(
+    ("cell", "date"),
+    [
+        *((cell, datetime(2021, 7, 1)) for cell in ("Jul-21", "JUL-2021", "07.2021", "2021/07")),
+        *((cell, datetime(2021, 7, 1)) for cell in ("2021-Q3", "2021Q3", "Q3 2021")),
+        ("20240131T081500", datetime(2024, 1, 31, 8, 15)),
+    ],
+)
+def test_months_quarters_and_compact_moments_are_dates(column, cell, date):
+    assert column(cell, "NA").columns["x"] == [date, None]
 
 
 def test_versions_and_scores_are_not_dates(column):

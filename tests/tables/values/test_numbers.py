@@ -27,7 +27,9 @@ def test_numbers_are_read_as_people_write_them(column, cells, values):
     assert column(*cells).columns["x"] == values
 
 
-@pytest.mark.parametrize("blank", ["", " ", "NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!"])
+@pytest.mark.parametrize(
+    "blank", ["", " ", "NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!", "#SPILL!"]
+)
 def test_the_usual_blanks_are_missing_among_numbers(column, blank):
     result = column("1", blank, "2.5")
     assert result.columns["x"] == [1, None, 2.5]
@@ -97,8 +99,68 @@ def test_leading_zeros_make_a_category(column):
     assert column("02134", types={"x": "number"}).columns["x"] == [2134]
 
 
-def test_numbers_with_units_are_a_category_with_a_note(column):
-    assert column("12 kg", "15 kg", "9 kg").notes["numbers_with_text"].columns == ["x"]
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["12 kg", "15kg", "9.5 KG", "3", "NA"], [12, 15, 9.5, 3, None]),
+        (["367,4 m²", "1.200 m2"], [367.4, 1200]),
+        (["1 bed", "3 beds"], [1, 3]),
+        (["-4 °C", "21°C"], [-4, 21]),
+        (["14:30", "0:05", "2:30 PM"], [52_200, 300, 52_200]),
+        (["1:00:30", "1 day, 2:00:00"], [3630, 93_600]),
+        (["\uff11\uff12\uff0e\uff15", "3"], [12.5, 3]),
+    ],
+)
+def test_measures_times_and_wide_digits_are_numbers(column, cells, values):
+    assert column(*cells * 20, piece_bytes=100).columns["x"] == values * 20
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1st", "2nd", "3rd"],
+        ["3G", "4G", "5G"],
+        ["12 Elm", "7 Oak"],
+        ["Studio", "1 bed", "2 beds"],
+        ["5k", "12k", "900"],
+        ["2 million", "3 million", "950000"],
+        ["3:1", "2:0"],
+    ],
+)
+def test_other_numbers_with_text_are_a_category(column, cells):
+    assert column(*cells).columns["x"] == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        (["12 kg", "15 kg", "20 lb"], "'kg', 'lb'"),
+        (["59:30", "1:02:15"], "'h:mm', 'h:mm:ss'"),
+        (["12 kg"] * 20 + ["heavy"], "'heavy' in line 22"),
+        (["1", "2", "3 kg"], "'3 kg' in line 4"),
+    ],
+)
+def test_units_that_clash_are_a_problem(column, cells, named):
+    assert named in column(*cells).profiles["x"].problem
+
+
+@pytest.mark.parametrize(
+    ("amount", "dash", "value"),
+    [
+        (" 1,250.50 ", " -   ", 0),
+        (" $ 1,250.50 ", " $ -   ", 0),
+        (" 1.250,50 € ", " -   € ", 0),
+        ("1250.5", "-", None),
+        (" 1250.5 ", " - ", None),
+    ],
+)
+def test_a_dash_is_zero_only_in_the_accounting_format(column, amount, dash, value):
+    cells = [amount] * 100 + [dash]
+    assert column(*cells, piece_bytes=300).columns["x"] == [1250.5] * 100 + [value]
+
+
+def test_the_accounting_dash_can_be_listed_as_a_blank(column):
+    assert column(" 1,250.50 ", " -   ", missing_values=["-"]).columns["x"] == [1250.5, None]
 
 
 @pytest.mark.parametrize(

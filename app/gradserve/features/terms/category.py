@@ -65,7 +65,7 @@ class Category(Schema):
         return cell.unless_blank(lookup, entry(np.tensordot(self.shares, table, 1)), blank)
 
     def _sql_level(self, cell: SqlColumn) -> str:
-        level = cell.value(self.part)
+        level = self._sql_respelled(cell)
         truths = {word: word for word in TRUTHS if word in self.codes}
         if not truths:
             return level
@@ -73,6 +73,27 @@ class Category(Schema):
             truths |= cell.dialect.truths
         cases = " ".join(f"WHEN '{spelt}' THEN '{word}'" for spelt, word in truths.items())
         return f"CASE LOWER({level}) {cases} ELSE {level} END"
+
+    def _sql_respelled(self, cell: SqlColumn) -> str:
+        label, spell = cell.value(self.part), cell.dialect.text
+        seen, caseless = cell.style.speller.aliases(self.codes.keys() - set(TRUTHS))
+        # LOWER may know only ASCII, so a level with other letters is listed in each usual case.
+        caseless |= {
+            case(key): level
+            for key, level in caseless.items()
+            for case in (str.upper, str.title, str.capitalize)
+            if not key.isascii()
+        }
+        level = label
+        for switch, key, aliases in (
+            (f"LOWER(RTRIM({label}, '.'))", "LOWER({})", caseless),
+            (label, "{}", seen),
+        ):
+            if cases := [
+                f"WHEN {key.format(spell(a))} THEN {spell(b)}" for a, b in aliases.items()
+            ]:
+                level = f"CASE {switch} {' '.join(cases)} ELSE {level} END"
+        return level
 
     def described(self, kind: ColumnType) -> dict[str, Any]:
         commonest = self.levels[self.shares.index(max(self.shares))]

@@ -1,12 +1,14 @@
 """How Postgres and SQLite each spell a name, a text, and the reading of a cell."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from gradserve.regression.design import Floats
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import DatePart
+from gradserve.tables import CLOCK, Style, unit_spellings
 
 SqlDialectName = Literal["postgres", "sqlite"]
 Inner = Callable[[Floats], str]  # the rest of a product, for some of its coefficients
@@ -21,6 +23,7 @@ class SqlDialect:
     escaped: Callable[[str], str]  # a literal for text that cannot stand between plain quotes
     blank: Mapping[ColumnType, str]
     value: Mapping[ColumnType | DatePart, str]  # a date is in days since 1970
+    seconds: str  # in a time of day or a duration
     truths: Mapping[str, str]  # how a boolean column reads as text, if not as true and false
     least: str
     greatest: str
@@ -47,17 +50,44 @@ class SqlColumn:
 
     dialect: SqlDialect
     name: str
-    kind: ColumnType
+    style: Style
+    missing_values: Sequence[str]
     fills_blanks: bool
 
+    @property
+    def kind(self) -> ColumnType:
+        return self.style.type
+
+    @cached_property
+    def cell(self) -> str:
+        """The column with no unit, and NULL for the spellings that training took for a blank."""
+        cell, unit = self.dialect.name(self.name), self.style.unit
+        text = self.dialect.value["category"].format(cell)
+        if unit == CLOCK:
+            seconds = f"CAST({self.dialect.seconds.format(text)} AS text)"
+            cell = f"CASE WHEN {text} LIKE '%:%' THEN COALESCE({seconds}, {text}) ELSE {text} END"
+        elif unit:
+            ending = f"LTRIM({text}, '0123456789.+- ')"
+            size = f"TRIM(SUBSTR({text}, 1, LENGTH({text}) - LENGTH({ending})))"
+            known = self._among(f"LOWER({ending})", unit_spellings(unit))
+            cell = f"CASE WHEN {known} THEN {size} ELSE {text} END"
+        if blanks := [value.strip() for value in self.missing_values]:
+            cell = f"(CASE WHEN {self._among(text, blanks)} THEN NULL ELSE {cell} END)"
+        return cell
+
     def value(self, part: DatePart | None = None) -> str:
-        return self.dialect.value[part or self.kind].format(self.dialect.name(self.name))
+        return self.dialect.value[part or self.kind].format(self.cell)
 
     def unless_blank(self, value: str, average: str, own: str | None = None) -> str:
         """A blank takes a value of its `own`, or else the average if the model fills blanks."""
-        blank = self.dialect.blank[self.kind].format(self.dialect.name(self.name))
+        blank = self.dialect.blank[self.kind].format(self.cell)
+        if self.style.sentinels:
+            blank += f" OR {self.value()} IN ({', '.join(map(repr, self.style.sentinels))})"
         instead = own or (average if self.fills_blanks else "NULL")
         return f"CASE WHEN {blank} THEN {instead} ELSE {value} END"
+
+    def _among(self, text: str, choices: Sequence[str]) -> str:
+        return f"{text} IN ({', '.join(map(self.dialect.text, choices))})"
 
 
 def _postgres_escaped(text: str) -> str:
@@ -91,6 +121,7 @@ _POSTGRES = SqlDialect(
         "weekday": f"DATE_PART('isodow', {_POSTGRES_TIME})",
         "hour": f"DATE_PART('hour', {_POSTGRES_TIME})",
     },
+    seconds="DATE_PART('epoch', CAST({0} AS interval))",
     truths={},
     least="LEAST",
     greatest="GREATEST",
@@ -118,6 +149,7 @@ _SQLITE = SqlDialect(
         "weekday": f"(STRFTIME('%w', {_SQLITE_TIME}) + 6) % 7 + 1",
         "hour": f"STRFTIME('%H', {_SQLITE_TIME}) + 0",
     },
+    seconds="ROUND((JULIANDAY({0}) - JULIANDAY('00:00')) * 86400, 3)",
     truths={"1": "true", "0": "false"},
     least="MIN",
     greatest="MAX",

@@ -1,10 +1,11 @@
 """A model as a JSON document, with every term spelt out."""
 
+from collections.abc import Iterator
 from itertools import product
 
 from gradserve.features.encoding import Block, Encoding
 from gradserve.model.fitted import FittedModel
-from gradserve.schemas.export import Export, ExportedTerm, Factor
+from gradserve.schemas.export import Export, ExportedTerm, Factor, FeatureReading
 from gradserve.schemas.models import Model
 
 
@@ -18,6 +19,7 @@ def export_of(model: Model, fitted: FittedModel) -> Export:
         target=model.target,
         log_target=encoding.target.log,
         features=encoding.types,
+        readings=dict(_readings(encoding)),
         fills_blanks=encoding.fills_blanks,
         variables=[variable.exported() for variable in encoding.variables],
         intercept=fitted.intercept,
@@ -27,6 +29,13 @@ def export_of(model: Model, fitted: FittedModel) -> Export:
         ],
         notes=fitted.caveats,
     )
+
+
+def _readings(encoding: Encoding) -> Iterator[tuple[str, FeatureReading]]:
+    for name, style in encoding.conventions.styles(encoding.types).items():
+        seen, caseless = style.speller.aliases(style.spellings or {})
+        blanks: list[float | str] = [*style.sentinels, *encoding.conventions.missing_values]
+        yield name, FeatureReading(blanks=blanks, unit=style.unit, spellings=caseless | seen)
 
 
 def _choices(encoding: Encoding, block: Block) -> list[list[Factor]]:

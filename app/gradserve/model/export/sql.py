@@ -31,14 +31,19 @@ def sql_of(model: FittedModel, dialect: SqlDialect) -> str:
 
 def _summands(encoding: Encoding, dialect: SqlDialect, slopes: Floats) -> Iterator[str]:
     """One for each block."""
+    cells = {
+        name: SqlColumn(
+            dialect, name, style, encoding.conventions.missing_values, encoding.fills_blanks
+        )
+        for name, style in encoding.conventions.styles(encoding.types).items()
+    }
 
     def product(factors: list[Variable], power: int, table: Floats) -> str:
         """`table` holds the coefficients, with an axis for each factor."""
         if not factors:
             return repr(float(table))
         first, name = factors[0], factors[0].column
-        cell = SqlColumn(dialect, name, encoding.types[name], encoding.fills_blanks)
-        return first.sql(cell, power, table, partial(product, factors[1:], power))
+        return first.sql(cells[name], power, table, partial(product, factors[1:], power))
 
     tables = np.split(slopes, np.cumsum(encoding.widths, dtype=int))
     for block, shape, own in zip(encoding.blocks, encoding.shapes, tables, strict=False):

@@ -15,16 +15,18 @@ from python_multipart.multipart import parse_options_header
 
 from gradserve import limits
 from gradserve.errors import Invalid, TooLarge
+from gradserve.server.api.compression import expanded, is_compressed
 from gradserve.server.api.context import Context
 from gradserve.server.api.fields import Options, once_each, parse_query, take, validated
 from gradserve.server.api.multipart import Form
 from gradserve.service.backend import disk_errors
+from gradserve.service.datasets.json_rows import as_request
 from gradserve.service.idempotency import NO_RETRY, Retry
 from gradserve.tables import parse_json
 
 IN_MEMORY = 8 * limits.MIB
 BATCH = 4 * limits.MIB  # written by a thread in one go
-_JSON_LIMIT = limits.JSON_BYTES, "JSON; send a CSV or Parquet file"
+_JSON_LIMIT = limits.JSON_BYTES, "JSON and tensors; send fewer rows, or a CSV or Parquet file"
 
 # curl -d labels whatever it sends as a form, so a request is also known by how it starts.
 _ONE_LINE_OF_CSV = re.compile(rb"(?!\s*[\[{])[^\r\n\0,;]*[,;][^\r\n\0]*")
@@ -46,7 +48,7 @@ class Body:
     def request(self, schema: type[Options]) -> Options:
         """What is asked, in JSON or in fields. The schema's own are taken out of `fields`."""
         in_fields = take(schema, self.fields)
-        in_json = self._json() if self.is_json else {}
+        in_json = self._json(schema) if self.is_json else {}
         return validated(schema, once_each([*in_fields.items(), *in_json.items()]))
 
     def text(self) -> bytes:
@@ -58,14 +60,14 @@ class Body:
         self.file.seek(0)
         return self.file.read()
 
-    def _json(self) -> dict[str, Any]:
+    def _json(self, schema: type[Options]) -> dict[str, Any]:
         """The request as an object. A bare list is taken as its `data`."""
         document = parse_json(self.text())
         if isinstance(document, list):
             return {"data": document}
         if not isinstance(document, dict):
             raise Invalid("invalid_request", 'The body must be a JSON object, as in {"data": […]}.')
-        return document
+        return as_request(document, schema)
 
 
 @asynccontextmanager
@@ -79,13 +81,15 @@ async def received(
     is_json = kind.lower() == b"application/json"
     declared = int(request.headers.get("content-length", -1))
     limit, what = app.backend.settings.max_upload_bytes, "uploads (GRADSERVE_MAX_UPLOAD_BYTES)"
-    if is_json and limit > limits.JSON_BYTES:
+    if (is_json or request.scope["path"].endswith("/infer")) and limit > limits.JSON_BYTES:
         limit, what = _JSON_LIMIT
     if declared > limit:
         raise _too_large(limit, what)
-    async with _spool(app, small=0 <= declared <= IN_MEMORY) as file:
+    compressed = is_compressed(request)
+    chunks = expanded(request.stream()) if compressed else request.stream()
+    async with _spool(app, small=0 <= declared <= IN_MEMORY and not compressed) as file:
         form = Form(parameters, file) if kind.lower() == b"multipart/form-data" else None
-        await _copy(request, form or file, limit, what)
+        await _copy(chunks, form or file, limit, what)
         size = file.tell()
         file.seek(0)
         if form:
@@ -119,12 +123,12 @@ def _discard(file: BinaryIO) -> None:
         file.close()
 
 
-async def _copy(request: Request, sink: Form | BinaryIO, limit: int, what: str) -> None:
+async def _copy(chunks: AsyncIterator[bytes], sink: Form | BinaryIO, limit: int, what: str) -> None:
     batch: list[bytes] = []
     size = written = 0
     writing: asyncio.Future[None] | None = None  # one batch is written while the next arrives
     try:
-        async for chunk in request.stream():
+        async for chunk in chunks:
             batch.append(chunk)
             if (size := size + len(chunk)) > limit:
                 raise _too_large(limit, what)

@@ -2,7 +2,6 @@
 
 import io
 import math
-import zlib
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -10,7 +9,7 @@ import numpy as np
 from starlette.datastructures import Headers
 
 from gradserve import limits
-from gradserve.errors import Invalid, TooLarge, Unsupported, quoted
+from gradserve.errors import Invalid, TooLarge, quoted
 from gradserve.schemas.v2 import InferenceRequest, InputTensor
 from gradserve.server.api.bodies import Body
 from gradserve.server.api.fields import once_each, validated
@@ -24,7 +23,7 @@ MAX_VALUES = limits.JSON_BYTES // 8  # a value takes 8 bytes in memory, however 
 def read_request(body: Body, headers: Headers) -> tuple[InferenceRequest, dict[str, Tensor]]:
     if body.size > limits.JSON_BYTES:
         raise _too_large()
-    file = _expanded(body.file or io.BytesIO(), headers.get("content-encoding", "").lower())
+    file = body.file or io.BytesIO()
     length = headers.get(JSON_LENGTH, str(limits.JSON_BYTES))
     if not (length.isascii() and length.isdigit() and len(length) < 10):
         raise Invalid("bad_tensor", f"{JSON_LENGTH} must be a count of bytes: {quoted(length)}.")
@@ -35,24 +34,6 @@ def read_request(body: Body, headers: Headers) -> tuple[InferenceRequest, dict[s
     if file.read(1):
         raise Invalid("bad_tensor", "The body goes on past the last input's binary_data_size.")
     return asked, tensors
-
-
-def _expanded(file: BinaryIO, encoding: str) -> BinaryIO:
-    if encoding in ("", "identity"):
-        return file
-    if encoding not in ("gzip", "deflate"):
-        detail = f"The Content-Encoding {quoted(encoding)} is not read. Use gzip, deflate or none."
-        raise Unsupported("unsupported_encoding", detail)
-    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # either header
-    try:
-        content = stream.decompress(file.read(), limits.JSON_BYTES + 1)
-    except zlib.error as error:
-        raise Invalid("bad_tensor", f"The body is not valid {encoding}: {error}.") from error
-    if len(content) > limits.JSON_BYTES:
-        raise _too_large()
-    if not stream.eof:
-        raise Invalid("bad_tensor", f"The {encoding} body ends early. Send it again.")
-    return io.BytesIO(content)
 
 
 def _tensor(given: InputTensor, file: BinaryIO) -> Tensor:
@@ -82,7 +63,10 @@ def _from_json(given: InputTensor, data: list[Any]) -> Tensor:
     if kinds & {list, dict}:
         raise _refusal(given, f"is nested in a way that does not fit the shape {given.shape}")
     plain = given.datatype.startswith("FP") and kinds <= {float, int}
-    return np.fromiter(data, float if plain else object, len(data))
+    try:
+        return np.fromiter(data, float if plain else object, len(data))
+    except OverflowError:
+        raise _refusal(given, "holds a number that is too large") from None
 
 
 def _numbers(given: InputTensor, content: bytes) -> Tensor:

@@ -3,16 +3,17 @@
 from itertools import accumulate
 from typing import Any, Literal
 
-from gradserve.schemas.base import Note, Schema
+from gradserve.schemas.base import Note, Schema, gathered
 from gradserve.store.pieces import Piece, stored_names
 from gradserve.store.storage import Storage
-from gradserve.tables import Profile
+from gradserve.tables import NO_CONVENTIONS, Conventions, Profile
 
 
 class Contents(Schema):
     format: Literal[1] = 1
     piece_rows: dict[str, int]  # by key, in order
     profiles: list[Profile]
+    conventions: Conventions = NO_CONVENTIONS
 
     @property
     def rows(self) -> int:
@@ -33,7 +34,7 @@ class Contents(Schema):
         result = {
             "rows": self.rows,
             "columns": [profile.describe().model_dump() for profile in self.profiles],
-            "notes": [note.model_dump() for note in notes],
+            "notes": [note.model_dump() for note in gathered(notes)],
         }
         return {"contents": self.model_dump(), "result": result}
 

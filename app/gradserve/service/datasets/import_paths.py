@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from gradserve.errors import Invalid, quoted
 from gradserve.settings import Settings
@@ -9,7 +10,8 @@ from gradserve.store.storage import Storage
 
 _TABLE = re.compile(r"\.(parquet|pq|(csv|tsv)(\.gz)?)$", re.IGNORECASE)
 _HIDDEN = re.compile(r"(^|/)[._]")  # such as the _SUCCESS and _temporary of Spark
-_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|metadata/[^/]*\.metadata\.json$)")
+_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
+_LOG_FOLDERS = ("_delta_log", ".hoodie", "metadata")
 _NOT_A_NAME = re.compile(r"\.{0,2}|.*[\\\x00-\x1f\x7f\ud800-\udfff].*", re.DOTALL)
 
 
@@ -28,8 +30,8 @@ def list_files(settings: Settings, path: str) -> Listing:
         raise Invalid("bad_path", f"{quoted(path)} must be a plain path inside the import folder.")
     _refuse_links_out(source, [prefix])
     sizes = source.sizes(prefix)
-    if any(map(_TABLE_LOG.search, sizes)):
-        detail = f"{quoted(path)} is a Delta Lake or Iceberg table, whose files include old rows."
+    if any(map(_TABLE_LOG.search, [*sizes, *_logs_above(source, prefix)])):
+        detail = f"{quoted(path)} is in a Delta Lake, Iceberg or Hudi table, which keeps old rows."
         raise Invalid("versioned_table", f"{detail} Export it as plain Parquet first.")
     if not sizes and _TABLE.search(path) and source.exists(path):
         return Listing(source, [path], [])
@@ -43,6 +45,21 @@ def list_files(settings: Settings, path: str) -> Listing:
     if not tables:
         raise Invalid("no_files", f"There is no Parquet or CSV file under {quoted(path)}.")
     return Listing(source, tables, sorted(sizes.keys() - tables))
+
+
+def partition_of(key: str, path: str) -> dict[str, str]:
+    """The columns that Hive keeps in folders' names below `path`, such as year=2026."""
+    folders = key.removeprefix(path.removesuffix("/")).split("/")[:-1]
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder[1:])
+    return {name: cell.replace("__HIVE_DEFAULT_PARTITION__", "") for name, cell in pairs}
+
+
+def _logs_above(source: Storage, prefix: str) -> list[str]:
+    parts = prefix.split("/") if prefix else []
+    folders = (
+        "/".join([*parts[:depth], log]) for depth in range(len(parts)) for log in _LOG_FOLDERS
+    )
+    return [key for folder in folders if source.holds(folder) for key in source.sizes(folder)]
 
 
 def _refuse_links_out(source: Storage, keys: list[str]) -> None:

@@ -6,11 +6,12 @@ So each reading writes to a folder of its own, and only while the import's marke
 
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from operator import or_
+from typing import BinaryIO
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from gradserve.schemas.datasets import Dataset, ReadOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets import joining
 from gradserve.service.datasets.contents import Contents, folder_of
-from gradserve.service.datasets.import_paths import Listing, list_files
+from gradserve.service.datasets.import_paths import Listing, list_files, partition_of
 from gradserve.service.datasets.joining import Tables, Types, named
 from gradserve.service.datasets.stored import contents_of, dataset_of
 from gradserve.service.idempotency import NO_RETRY, Retry, once
@@ -32,7 +33,7 @@ from gradserve.store.records import Record
 from gradserve.store.signals import WORK
 from gradserve.store.storage import Storage
 from gradserve.store.tables import datasets
-from gradserve.tables import Keep, Table, read_file
+from gradserve.tables import NO_CONVENTIONS, Conventions, Table, read_file
 
 _MAX_BYTES = 2**62  # these files are the operator's own, and the point is that they are large
 _OPEN = "open"  # the folder that holds the marker
@@ -58,31 +59,36 @@ def submit_import(
 
 
 def run_import(backend: Backend, record: Record, job: Job) -> Ending:
-    listing = list_files(backend.settings, record.options["path"])
+    listing = list_files(backend.settings, path := record.options["path"])
     options, folder = ReadOptions.model_validate(record.options["read"]), folder_of(record.id)
 
-    def read(keys: list[str], types: Types, start: float, end: float) -> dict[str, _Imported]:
+    def read(
+        keys: list[str], like: Conventions, types: Types, start: float, end: float
+    ) -> dict[str, _Imported]:
         report = job.stage(start, end)
         if not keys:
             return {}
         backend.storage.put(_marker(folder), b"")
         how = options.model_copy(update={"types": options.types | types})
-        work = partial(_import_file, listing.source, backend.storage, folder, how)
+        work = partial(_import_file, listing.source, backend.storage, folder, path, how, like)
         imported: dict[str, _Imported] = runner(backend.settings)(work, keys, or_, report)
         return imported
 
-    if not (first := read(listing.tables, {}, 0, 0.9)):
-        raise Invalid("no_rows", f"No file under {quoted(record.options['path'])} has data rows.")
+    if not (first := read(listing.tables, NO_CONVENTIONS, {}, 0, 0.9)):
+        raise Invalid("no_rows", f"No file under {quoted(path)} has data rows.")
     disputed = joining.disputed_types(first)
-    typed = first | read(joining.stored_otherwise(first, disputed), disputed, 0.9, 0.95)
+    agreed = joining.agreed_conventions(first, disputed)
+    typed = first | read(joining.read_otherwise(first, agreed), agreed, {}, 0.9, 0.95)
     spoiled = joining.spoiled_types(typed)
-    stored = typed | read(joining.stored_otherwise(typed, spoiled), disputed | spoiled, 0.95, 1)
+    stored = typed | read(joining.stored_otherwise(typed, spoiled), agreed, spoiled, 0.95, 1)
     piece_rows = {
         _piece(table.folder, number): rows
         for table in stored.values()
         for number, rows in enumerate(table.piece_rows)
     }
-    contents = Contents(piece_rows=piece_rows, profiles=joining.joined_profiles(typed, stored))
+    profiles = joining.joined_profiles(typed, stored)
+    conventions = joining.kept_conventions(first, agreed, spoiled)
+    contents = Contents(piece_rows=piece_rows, profiles=profiles, conventions=conventions)
     notes = [*_file_notes(listing, first), *joining.dispute_notes(first, disputed)]
     return Ending(values=contents.record([*notes, *joining.joining_notes(typed)]))
 
@@ -101,7 +107,13 @@ def tidy_import(backend: Backend, lease: queue.Lease) -> None:
 
 
 def _import_file(
-    source: Storage, storage: Storage, dataset_folder: str, options: ReadOptions, key: str
+    source: Storage,
+    storage: Storage,
+    dataset_folder: str,
+    path: str,
+    options: ReadOptions,
+    like: Conventions,
+    key: str,
 ) -> dict[str, _Imported]:
     folder = f"{dataset_folder}/{secrets.token_hex(8)}"
 
@@ -113,8 +125,12 @@ def _import_file(
         check_wanted()
         write_piece(storage, _piece(folder, number), piece)
 
+    def read(file: BinaryIO) -> Table:
+        constants = partition_of(key, path)
+        return read_file(file, options, keep, max_bytes=_MAX_BYTES, like=like, constants=constants)
+
     try:
-        table = _read(source, key, options, keep)
+        table = _read(source, key, read)
         check_wanted()
     except BaseException:
         with suppress(Unavailable):
@@ -123,12 +139,12 @@ def _import_file(
     return {key: _Imported(**vars(table), folder=folder)} if table else {}
 
 
-def _read(source: Storage, key: str, options: ReadOptions, keep: Keep) -> Table | None:
+def _read(source: Storage, key: str, read: Callable[[BinaryIO], Table]) -> Table | None:
     """None for a file with no rows, as Spark writes for an empty partition."""
     try:
         with tempfile.TemporaryFile() as copy:
             source.download(key, copy)
-            return read_file(copy, options, keep, max_bytes=_MAX_BYTES)
+            return read(copy)
     except OSError as error:
         detail = f"There is no room for {named(key)} in the temporary folder (TMPDIR): {error}."
         raise Unavailable("storage_unavailable", detail) from error

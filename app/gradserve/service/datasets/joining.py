@@ -1,26 +1,26 @@
 """Making one table of files that were each read and typed on their own."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 
+from gradserve import limits
 from gradserve.errors import Invalid, quoted
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
-from gradserve.tables import Profile, Table, merge_profiles
+from gradserve.tables import Conventions, Profile, Style, Table, merge_profiles, with_spellings
 
 Tables = Mapping[str, Table]  # by the file's key
 Types = dict[str, ColumnType]  # by column
 
-_PARTITION = re.compile(r"([^/=]+)=[^/]*/")
+_CODE_NOTES = ("leading_zeros", "numbers_as_codes")
 
 
 def disputed_types(tables: Tables) -> Types:
     """Where files differ on a column's type, the one that most of its cells have."""
     notes = (note for table in tables.values() for note in table.notes)
-    codes = {name for note in notes if note.code == "leading_zeros" for name in note.columns}
+    codes = {name for note in notes if note.code in _CODE_NOTES for name in note.columns}
     types: Types = {}
     for name, profiles in _columns(tables).items():
         cells = Counter[ColumnType]()
@@ -29,6 +29,42 @@ def disputed_types(tables: Tables) -> Types:
         if len(cells) > 1:
             types[name] = "category" if name in codes else max(cells, key=cells.__getitem__)
     return types
+
+
+def agreed_conventions(tables: Tables, disputed: Types) -> Conventions:
+    """One way to read all the files, which leaves nothing more to guess."""
+    columns = {}
+    for name, profiles in _columns(tables).items():
+        styles = [table.conventions.columns.get(name) for table in tables.values()]
+        kind = disputed.get(name, profiles[0].type)
+        alike = [style for style in styles if style and style.type == kind]
+        if alike or name in disputed:
+            columns[name] = _agreed(kind, alike, [p for p in profiles if p.type == kind])
+    return next(iter(tables.values())).conventions.with_columns(columns)
+
+
+def read_otherwise(tables: Tables, agreed: Conventions) -> list[str]:
+    """The files that the agreed conventions would read differently."""
+    return [
+        key
+        for key, table in tables.items()
+        if any(
+            _differs(p, table.conventions.columns.get(p.name), agreed.columns[p.name])
+            for p in table.profiles
+            if p.name in agreed.columns
+        )
+    ]
+
+
+def kept_conventions(tables: Tables, agreed: Conventions, spoiled: Types) -> Conventions:
+    """Later rows are open to guesses again, but in the columns that the user named in `types`."""
+    given = {
+        n for table in tables.values() for n, s in table.conventions.columns.items() if s.literal
+    }
+    columns = {
+        n: replace(s, literal=n in given) for n, s in agreed.columns.items() if n not in spoiled
+    }
+    return agreed.with_columns(columns)
 
 
 def spoiled_types(tables: Tables) -> Types:
@@ -66,12 +102,6 @@ def dispute_notes(tables: Tables, disputed: Types) -> Iterator[Note]:
 
 
 def joining_notes(tables: Tables) -> Iterator[Note]:
-    partitions = {name for key in tables for name in _PARTITION.findall(key)}
-    if lost := sorted(partitions.difference(_columns(tables))):
-        message = (
-            f"Only the folders' names hold {quoted(*lost)}, and those are not read as columns."
-        )
-        yield Note(code="partitions_ignored", message=message, columns=lost)
     alike: dict[tuple[str, ...], dict[str, Note]] = {}
     for key, table in tables.items():
         for note in table.notes:
@@ -84,6 +114,44 @@ def joining_notes(tables: Tables) -> Iterator[Note]:
 def named(*keys: str, most: int = 8) -> str:
     """Files for a message. A long key loses its start, since its end tells it from the others."""
     return quoted(*(key if len(key) <= 80 else f"…{key[-79:]}" for key in keys), most=most)
+
+
+def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> Style:
+    conventions = {style.convention for style in styles} - {None}
+    # What lies among the values of another file is no sentinel.
+    sentinels = {
+        value
+        for style in styles
+        for value in style.sentinels
+        if style.literal or not any((p.low or 0) < value < (p.high or 0) for p in profiles)
+    }
+    agreed = Style(
+        kind,
+        convention=conventions.pop() if len(conventions) == 1 else None,
+        unit=next((style.unit for style in styles if style.unit), None),
+        dash_is_zero=any(style.dash_is_zero for style in styles) or None,
+        epoch=next((style.epoch for style in styles if style.epoch), None),
+        sentinels=tuple(sorted(sentinels)),
+        literal=True,
+    )
+    levels = Counter[str]()
+    for profile in profiles:
+        levels.update(profile.levels or {})
+    if not levels or len(levels) > limits.TERMS or any(style.literal for style in styles):
+        return agreed
+    return with_spellings(agreed, levels)
+
+
+def _differs(profile: Profile, own: Style | None, agreed: Style) -> bool:
+    if own is None or own.type != agreed.type:
+        return profile.type != agreed.type or bool(profile.problem)
+    low, high = profile.low or 0, profile.high or 0
+    return (
+        own.unit not in (None, agreed.unit)
+        or not set(own.sentinels) <= set(agreed.sentinels)
+        or any(low <= value <= high for value in set(agreed.sentinels) - set(own.sentinels))
+        or any(agreed.speller(level) != level for level in profile.levels or ())
+    )
 
 
 def _columns(tables: Tables) -> dict[str, list[Profile]]:

@@ -1,9 +1,41 @@
 """Rows that a request holds as JSON, and the names of a matrix's columns."""
 
+from typing import Any
+
+from pydantic import BaseModel
+
 from gradserve.errors import Invalid, quoted
 from gradserve.features.encoding import Encoding
-from gradserve.schemas.training import RowsRequest, numbered_columns
-from gradserve.tables import check_width
+from gradserve.schemas.predictions import PredictOptions
+from gradserve.schemas.training import Inline, RowsRequest, numbered_columns
+from gradserve.tables import check_width, pandas_keys
+
+# Where TensorFlow Serving and MLflow have their clients put the rows.
+_WRAPPERS = ("instances", "dataframe_split", "dataframe_records")
+_PREDICT_OPTIONS = {field.alias for field in PredictOptions.model_fields.values()}
+
+
+def as_request(document: dict[str, Any], schema: type[BaseModel]) -> dict[str, Any]:
+    """A JSON body with its rows under `data` or `X`, wherever another tool has put them."""
+    if not issubclass(schema, Inline) or not document:
+        return document
+    if keys := pandas_keys(document):
+        rest = {key: value for key, value in document.items() if key not in keys}
+        return rest | {"data": {key: document[key] for key in keys}}
+    for wrapper in _WRAPPERS:
+        if (
+            isinstance(rows := document.get(wrapper), list | dict)
+            and not {"data", "X"} & document.keys()
+        ):
+            rest = {key: value for key, value in document.items() if key != wrapper}
+            if isinstance(rows, dict) or not rows or isinstance(rows[0], dict):
+                return rest | {"data": rows}
+            return rest | {"X": [row if isinstance(row, list) else [row] for row in rows]}
+    kinds = set(map(type, document.values()))
+    if kinds == {dict} and "data" not in document and document.keys() - schema.model_fields.keys():
+        return {"data": document}
+    is_record = not kinds & {list, dict} and _PREDICT_OPTIONS.isdisjoint(document)
+    return {"data": [document]} if schema is Inline and is_record else document
 
 
 def inline_rows(source: RowsRequest, names: list[str] | None = None, target: str = "y") -> object:

@@ -19,8 +19,8 @@ def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Row
         start, end = max(offset - piece.first_row, 0), offset + limit - piece.first_row
         if start < min(end, piece.rows):
             rows += piece.read()[start:end].to_dicts()
-    # A column of dates with no time of day shows as dates.
-    for name in (profile.name for profile in contents.profiles if profile.type == "date"):
+    # A column of dates with no time of day shows as dates. One with a problem is text.
+    for name in (p.name for p in contents.profiles if p.type == "date" and not p.problem):
         if all(row[name] is None or row[name].time() == time.min for row in rows):
             for row in rows:
                 row[name] = row[name] and row[name].date()

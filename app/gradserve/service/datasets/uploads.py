@@ -76,7 +76,9 @@ def receive(backend: Backend, upload: Upload) -> Iterator[Received]:
         with repeating(renew, seconds / 4):
             table = upload.read(keep, backend.settings.max_upload_bytes)
             piece_rows = {key(number): rows for number, rows in enumerate(table.piece_rows)}
-            contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
+            contents = Contents(
+                piece_rows=piece_rows, profiles=table.profiles, conventions=table.conventions
+            )
             yield Received(row.id, contents, table.notes, accept)
     except BaseException:
         with suppress(Unavailable):  # then a sweep will do it

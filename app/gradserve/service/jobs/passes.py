@@ -21,7 +21,8 @@ def runner(settings: Settings) -> Callable[..., Any]:
 
 
 def local_rows(backend: Backend, contents: Contents) -> Rows:
-    return Rows(contents.profiles, partial(contents.pieces, backend.storage))
+    pieces = partial(contents.pieces, backend.storage)
+    return Rows(contents.profiles, pieces, conventions=contents.conventions)
 
 
 def stored_rows(backend: Backend, contents: Contents) -> Rows:

@@ -26,7 +26,9 @@ def evaluate(
     backend: Backend, model_id: str, predictor: Predictor, rows: Upload | Rows | str
 ) -> Evaluation:
     """The predictor's options give the level."""
-    work = Work(_types(predictor.model), partial(errors_of, predictor))
+    work = Work(
+        _types(predictor.model), predictor.model.encoding.conventions, partial(errors_of, predictor)
+    )
     if isinstance(rows, Rows):
         return evaluation_of(model_id, predictor, add_up_stored(rows, work), [])
     return evaluation_of(model_id, predictor, *add_up(backend, rows, work))
@@ -42,7 +44,9 @@ def compare(
     splits = [each.validation for each in (model, other.model) if each.validation]
     group = next((split.column for split in splits if split.by == "group"), None)
     both = partial(_both, predictor, other.fitted, group)
-    total, notes = add_up(backend, rows, Work(types, both, None if group in types else group))
+    like = predictor.model.encoding.conventions
+    like = like.with_columns(other.fitted.encoding.conventions.columns | like.columns)
+    total, notes = add_up(backend, rows, Work(types, like, both, None if group in types else group))
     evaluation = evaluation_of(model.id, predictor, total.errors, notes)
     independent = all(split.by == "rows" for split in splits)
     comparison = comparison_of(other.model.id, total.pairs, evaluation.level, independent)
@@ -51,7 +55,8 @@ def compare(
 
 def drift(backend: Backend, ready: ReadyModel, rows: Upload | str) -> Drift:
     training = training_of(*ready)
-    work = Work(ready.fitted.encoding.types, partial(counts_of, ready.fitted, training))
+    encoding = ready.fitted.encoding
+    work = Work(encoding.types, encoding.conventions, partial(counts_of, ready.fitted, training))
     return drift_of(ready.model.id, training, *add_up(backend, rows, work))
 
 

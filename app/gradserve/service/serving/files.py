@@ -55,7 +55,8 @@ def write_scored(
         answers = [pl.Series(name, v).set(pl.Series(~np.isfinite(v)), None) for name, v in added]
         output.write(cells, answers, output.file)
 
-    notes = score_file(file, options, predictor.model.encoding.types, each, max_bytes=max_bytes)
+    types, like = predictor.model.encoding.types, predictor.model.encoding.conventions
+    notes = score_file(file, options, types, each, max_bytes=max_bytes, like=like)
     report(counts.rows, findings)
     drift = [n for n in drift_of(model.id, training, counts, []).notes if n.code == "drift"]
     return [*drift, *predictor.notes(findings), *notes]

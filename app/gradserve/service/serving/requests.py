@@ -19,6 +19,7 @@ from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.training import RowsRequest
 from gradserve.service.datasets.json_rows import array_names, inline_rows
 from gradserve.service.registry.cache import ModelCache
+from gradserve.tables import key_bound, parse_json
 
 Tensor = NDArray[Any]
 Report = Callable[[int, Findings], None]  # is told how many rows were scored, and what was found
@@ -110,6 +111,8 @@ def _record_columns(encoding: Encoding, body: bytes) -> dict[str, Any] | None:
         records = _decoder(tuple(encoding.types.items())).decode(body).data
     except (ValueError, RecursionError, msgspec.MsgspecError):
         return None
+    if key_bound(body) > 1 + len(records) * len(encoding.types):
+        parse_json(body)  # to refuse a key that is repeated, and not merely of no use
     columns: dict[str, Any] = {}
     for place, (name, kind) in enumerate(encoding.types.items()):
         values = map(attrgetter(f"f{place}"), records)

@@ -18,6 +18,7 @@ from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import check_room
 from gradserve.service.jobs.passes import local_rows
 from gradserve.service.registry.models import model_of, ready_model
+from gradserve.service.training.naming import with_own_names
 from gradserve.store import queue, records, versions
 from gradserve.store.records import Record
 from gradserve.store.signals import WORK
@@ -44,7 +45,8 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
     def insert(
         dataset_id: str, contents: Contents, secure: Callable[[sa.Connection], object]
     ) -> Record:
-        result = Result(features=check(local_rows(backend, contents), options))
+        named = with_own_names(options, contents)
+        result = Result(features=check(local_rows(backend, contents), named))
         with backend.database.write((WORK, "training")) as connection:
             check_room(backend, connection, queue.TRAINING)
             secure(connection)
@@ -55,7 +57,7 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
                 dataset_id=dataset_id,
                 name=options.name,
                 version=options.name and versions.next_version(connection, options.name),
-                options=options.model_dump(),
+                options=named.model_dump(),
                 warm_start=warm_start,
                 result=result.model_dump(),
                 **asdict(retry),

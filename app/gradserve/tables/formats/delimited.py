@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,8 @@ from gradserve.tables.formats.records import (
 from gradserve.tables.formats.separators import declared_separator, find_separator
 from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
 from gradserve.tables.rows.footers import find_footer
-from gradserve.tables.rows.headers import HEAD_ROWS, Row, find_header, ragged_row
+from gradserve.tables.rows.headers import HEAD_ROWS, find_header, ragged_row
+from gradserve.tables.rows.lines import Row
 
 _HEAD_BYTES = 4 * limits.MIB
 _USUAL_DECIMAL = {",": ".", ";": ","}
@@ -33,20 +35,26 @@ _USUAL_DECIMAL = {",": ".", ";": ","}
 class Dialect:
     separator: str
     width: int
+    keep_totals: bool
 
 
 def delimited_source(text: Text, request: Request) -> Source:
-    head, whole = _head(text)
+    options, start = request.options, request.options.header_row or 1
+    head, whole = _head(text, start + 2 * HEAD_ROWS)
     declared = declared_separator(head)
-    separator = request.options.separator or declared or find_separator(head)
-    records = list(islice(read_records(head, separator, 1, whole), HEAD_ROWS + 1))
+    start = max(start, 2 if declared else 1)
+    titles = "".join(islice(io.StringIO(head, newline=""), start - 1))
+    head = head.removeprefix(titles)
+    separator = options.separator or declared or find_separator(head, request.like.separator)
+    records = list(islice(read_records(head, separator, start, whole), HEAD_ROWS + 1))
     records = records if whole or len(records) == 1 else records[:-1]
-    skipped = 1 if declared else 0
-    header = find_header(_rows(records[skipped:]), request, "line")
+    if has_row_names := _has_row_names(records, separator):
+        records[0] = replace(records[0], cells=["", *records[0].cells])
+    header = find_header(_rows(records), request, "line")
 
-    above = records[: skipped + header.first_index]
-    offset = sum(len(record.text.encode()) for record in above)
-    dialect = Dialect(separator, len(header.cells))
+    above = [titles, *(record.text for record in records[: header.first_index])]
+    offset = len("".join(above).encode())
+    dialect = Dialect(separator, len(header.cells), options.keep_totals)
     row_bytes = sum(len(record.text) for record in records) / len(records)
     block_bytes = int(row_bytes * rows_per_piece(dialect.width, row_bytes, request.piece_bytes))
 
@@ -54,15 +62,29 @@ def delimited_source(text: Text, request: Request) -> Source:
         for block in blocks(_body(text, offset, max(block_bytes, 1)), separator, header.first_line):
             yield partial(_batch, block, dialect)
 
-    return Source(header.cells, loads, "line", _USUAL_DECIMAL.get(separator), header.notes)
+    decimal = _USUAL_DECIMAL.get(separator)
+    return Source(header.cells, loads, "line", decimal, header.notes, has_row_names=has_row_names)
 
 
-def _head(text: Text) -> tuple[str, bool]:
+def _has_row_names(records: Sequence[TextRecord], separator: str) -> bool:
+    """R's write.table starts each row with a name, and leaves the header one cell short."""
+    rows = [record for record in records[1:] if record.cells]
+    if not rows or any(len(row.cells) != len(records[0].cells) + 1 for row in rows):
+        return False
+    quoted = all(record.text.startswith('"') for record in (records[0], *rows))
+    distinct = len({row.cells[0] for row in rows}) == len(rows)
+    named = len(records[0].cells) > 1 and not _rows(records[:1])[0].has_values
+    return (
+        named and distinct and any(row.cells[-1] for row in rows) and (quoted or separator in " \t")
+    )
+
+
+def _head(text: Text, lines: int) -> tuple[str, bool]:
     """The first lines, and whether they are all."""
     head = b""
     for chunk in text.chunks(8192):
         head += chunk
-        if len(head) > _HEAD_BYTES or max(count(head, "\n"), count(head, "\r")) > 2 * HEAD_ROWS:
+        if len(head) > _HEAD_BYTES or max(count(head, "\n"), count(head, "\r")) > lines:
             end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
             return head[: end or None].decode(errors="ignore"), False
     return head.decode(), True
@@ -107,7 +129,7 @@ def _without_footer(block: TextBlock, dialect: Dialect) -> tuple[TextBlock, list
     tail = block.data[start_of_tail(block.data) :]
     line = block.first_line + block.lines - tail.count(b"\n")
     records = list(read_records(tail.decode(), dialect.separator, line, whole=True))
-    footer = find_footer(_rows(records), dialect.width, "line")
+    footer = find_footer(_rows(records), dialect.width, "line", dialect.keep_totals)
     if not footer.rows:
         return block, []
     data = block.data[: -sum(len(record.text.encode()) for record in records[-footer.rows :])]

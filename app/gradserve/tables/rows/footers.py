@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from gradserve.schemas.base import Note
-from gradserve.tables.rows.headers import Row, holds_values, is_label, left_out
+from gradserve.tables.rows.lines import Row, holds_values, is_label, left_out
 from gradserve.tables.values.numbers import spelled_numbers
 
 TAIL_ROWS = 40
 _FOOTER_ROWS = 10  # that hold anything
+UNCALCULATED = "=?"  # stands for a formula that has no value
 
 TOTAL = (
     r"(?i)(?:grand |sub-?)?(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totale|totaal|somme|"
@@ -28,7 +29,7 @@ class Footer:
     notes: list[Note]
 
 
-def find_footer(tail: Sequence[Row], width: int, unit: str) -> Footer:
+def find_footer(tail: Sequence[Row], width: int, unit: str, keep_totals: bool) -> Footer:
     """The rows at the end of `tail` that are not data."""
     filled = [n for n, row in enumerate(tail) if row.filled]
     totals: list[Row] = []
@@ -39,6 +40,8 @@ def find_footer(tail: Sequence[Row], width: int, unit: str) -> Footer:
         row, above = tail[n], [tail[m] for m in filled if m < n]
         if not doubtful and _is_remark(row, above, width, set_apart=n - 1 not in filled):
             remarks.insert(0, row)
+        elif keep_totals:
+            break
         elif (label := _label_position(row)) is None:
             if totals or doubtful or not _is_bare_total(row, above):
                 break
@@ -56,6 +59,8 @@ def find_footer(tail: Sequence[Row], width: int, unit: str) -> Footer:
 
 def _is_remark(row: Row, above: Sequence[Row], width: int, set_apart: bool) -> bool:
     first = row.cells[0]
+    if re.fullmatch(r"\(\d+ rows?\)", first) or (row.is_ruler and len(row.cells) < width):
+        return len(row.filled) == 1
     if width == 1 or not is_label(first):
         return False
     worded = re.match(_REMARK, first + " ") is not None
@@ -77,7 +82,7 @@ def _label_position(row: Row) -> int | None:
 
 def _is_total(row: Row, label: int, above: Sequence[Row]) -> bool:
     """A firm may be called Total, so among other labels the numbers must bear the word out."""
-    if holds_values(above, label):
+    if holds_values(above, label) or UNCALCULATED in row.cells:
         return len(row.cells) > 1
     if not re.fullmatch(TOTAL, row.cells[label]) or len(above) < 2:
         return False

@@ -15,11 +15,14 @@ BLANK_WORDS = (
     *("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "\\n"),
     *("missing", "unknown", "(blank)", "?", ".", "..", "-", "--", "---", "–", "—"),
     *("#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+    *("#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#python!"),
+    *("#getting_data", "#error!", "#wert!", "#bezug!", "#zahl!", "#valeur!"),
 )
 TRUTHS = ("true", "false")  # levels that match in any letter case
 DATETIME = pl.Datetime("us")
 _UNTIDY = r"^$|^\s|\s$|[^\x01-\x7f]|^(?i:true|false)$"
 _NONE = type(None)
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | {"\uffe5": "¥"}
 
 
 def cell_label(value: float) -> str:
@@ -42,10 +45,17 @@ def from_values(values: Sequence[object], kinds: set[type]) -> pl.Series:
     kinds = kinds - {_NONE}
     if kinds <= {str}:
         return pl.Series(values=values, dtype=pl.String)
-    if kinds == {int}:  # a Float64 would merge the labels of long IDs
-        return pl.Series(values=values, dtype=pl.Int128)
-    if kinds <= {int, float}:
-        return pl.Series(values=values, dtype=pl.Float64)
+    try:
+        if kinds == {int}:  # a Float64 would merge the labels of long IDs
+            return pl.Series(values=values, dtype=pl.Int128)
+        if kinds <= {int, float}:
+            return pl.Series(values=values, dtype=pl.Float64)
+        return _mixed(values, kinds)
+    except (OverflowError, TypeError):  # JSON's whole numbers have no limit
+        return _mixed(values, {str})
+
+
+def _mixed(values: Sequence[object], kinds: set[type]) -> pl.Series:
     text = pl.Series(values=[cell_text(value) for value in values], dtype=pl.String)
     if not kinds & {int, float}:
         return text
@@ -91,7 +101,10 @@ def stripped(text: pl.Series, missing_values: Sequence[str]) -> pl.Series:
     return text.to_frame().select(pl.when(~bare.is_in(blanks)).then(bare)).to_series()
 
 
-def without_blank_words(text: pl.Series) -> pl.Series:
+def value_text(text: pl.Series) -> pl.Series:
+    """Stripped text as it counts among numbers and dates: ASCII digits, and no blank words."""
+    if text.str.contains("[\uff01-\uffe5]").any():
+        text = text.str.replace_many(_FULL_WIDTH)
     return where(~text.str.to_lowercase().is_in(BLANK_WORDS), text)
 
 

@@ -1,18 +1,19 @@
 """Reading one column of one batch in a given way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from gradserve import limits
 from gradserve.errors import quoted
-from gradserve.schemas.datasets import ColumnType, ReadOptions
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.tables.conventions import Style
 from gradserve.tables.refusals import long_cell
 from gradserve.tables.values.cells import as_text, labels, stripped
 from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, read_dates
-from gradserve.tables.values.numbers import read_numbers
+from gradserve.tables.values.numbers import LEDGER_DASH, read_numbers
 from gradserve.tables.values.readings import Reading
-from gradserve.tables.values.tallies import currency_tally
+from gradserve.tables.values.tallies import SIGN, UNIT, Tally, named
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +26,27 @@ class Converted:
 def convert(cells: pl.Series, reading: Reading, options: ReadOptions) -> Converted:
     """The typed values. A column with a fault stays text, so that nothing in it is lost."""
     if reading.type == "category":
-        return Converted(labels(cells, options.missing_values))
-    values, misfits, signs = _read(cells, reading.type, reading.convention, options)
+        return Converted(respelled(labels(cells, options.missing_values), reading))
+    values, misfits, signs = _read(cells, reading, options)
     culprit = None if misfits is None else misfits[0]
     if reading.fault == "ambiguous":
-        other = "," if reading.type == "number" else MONTH_FIRST
-        culprit = (values != _read(cells, reading.type, other, options)[0]).arg_true().first()
+        other = replace(reading, convention="," if reading.type == "number" else MONTH_FIRST)
+        culprit = (values != _read(cells, other, options)[0]).arg_true().first()
     if reading.fault:
         return Converted(stripped(as_text(cells), options.missing_values), culprit)
-    if culprit is None and reading.proven and reading.convention:
-        counts = {reading.convention: values.count(), **currency_tally(signs)}
+    settled = culprit is None and reading.proven and not reading.unit
+    if settled and reading.convention and not _hides_dashes(cells, values):
+        counts = {reading.convention: values.count(), **{SIGN + sign: 1 for sign in signs}}
         return Converted(values, counts=counts)
     return Converted(values, culprit)
+
+
+def respelled(levels: pl.Series, style: Style) -> pl.Series:
+    if not style.spellings:
+        return levels
+    strange = (label for label in levels.unique().drop_nulls() if label not in style.spellings)
+    changes = {label: level for label in strange if (level := style.speller(label)) != label}
+    return levels.replace(changes) if changes else levels
 
 
 def check_cell_length(names: list[str], values: pl.Series) -> None:
@@ -54,12 +64,18 @@ def quote_cell(cells: pl.Series, row: int, place: str) -> str:
 
 
 def describe_fault(
-    name: str, reading: Reading, cell: str | None, signs: list[str], *, scoring: bool
+    name: str, reading: Reading, cell: str | None, counts: Tally, *, scoring: bool
 ) -> str:
     """Why a column cannot be used, and the way out. `cell` comes from `quote_cell`."""
     column = f"Column {quoted(name)}"
+    last_resort = "" if scoring else ", or make the column a category with `types`"
     if reading.fault == "currencies":
+        signs = sorted(named(counts, SIGN))
         return f"{column} mixes the currencies {quoted(*signs)}. Convert the amounts to one."
+    if reading.fault == "units":
+        units = quoted(*dict.fromkeys([reading.unit, *named(counts, UNIT)]))
+        example = f", as in {cell}" if cell else ""
+        return f"{column} mixes the units {units}{example}. Convert them to one{last_resort}."
     if reading.fault == "ambiguous" and reading.type == "number":
         return (
             f"{column} is ambiguous: in {cell}, the mark may start the decimals or group "
@@ -74,7 +90,6 @@ def describe_fault(
         expected, override = f"a number with the decimal mark '{reading.convention}'", "decimal"
     else:
         expected, override = f"a date{_order_in_words(reading.convention)}", "date_format"
-    last_resort = "" if scoring else ", or make the column a category with `types`"
     return (
         f"{column} holds {reading.type}s, but {cell or 'one cell'} is not {expected}. Correct it, "
         f"list it in `missing_values`, set `{override}`{last_resort}."
@@ -87,9 +102,15 @@ def _order_in_words(order: str | None) -> str:
     return f" in the format {order}" if order else ""
 
 
+def _hides_dashes(cells: pl.Series, values: pl.Series) -> bool:
+    if values.null_count() == cells.null_count():
+        return False
+    return as_text(cells.filter(values.is_null())).str.contains(LEDGER_DASH).any()
+
+
 def _read(
-    cells: pl.Series, type: ColumnType, convention: str | None, options: ReadOptions
+    cells: pl.Series, style: Style, options: ReadOptions
 ) -> tuple[pl.Series, pl.Series | None, list[str]]:
-    if type == "number":
-        return read_numbers(cells, convention or ".", options.missing_values)
-    return *read_dates(cells, convention, options.missing_values), []
+    if style.type == "number":
+        return read_numbers(cells, style, options.missing_values)
+    return *read_dates(cells, style, options.missing_values), []

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gradserve.tables.values.cells import DATETIME, as_text, stripped, where, without_blank_words
+from gradserve.tables.conventions import Epoch, Style
+from gradserve.tables.values.cells import DATETIME, as_text, stripped, value_text, where
 
 # An *order* says how to read 01/02/2024: one of these two, the user's format, or None to refuse it.
 DAY_FIRST = "day first"
@@ -37,7 +38,14 @@ _CLEAR = {
     f"{_MONTH} {_N} {_YEAR}": "%B %d %Y",
     f"{_MONTH} {_YEAR}": "%B %Y",
     f"{_YEAR}-{_YY}": "%Y-%m",
+    f"{_YEAR}/{_YY}": "%Y/%m",
     f"{_YY}/{_YEAR}": "%m/%Y",
+    f"{_YY}-{_YEAR}": "%m-%Y",
+    rf"{_YY}\.{_YEAR}": "%m.%Y",
+    f"{_MONTH}-{_YEAR}": "%B-%Y",
+    f"{_MONTH}-{_YY}": "%B-%y",
+    "[0-9]{8}T[0-9]{6}": "%Y%m%dT%H%M%S",
+    "[0-9]{8}T[0-9]{6}Z": "%Y%m%dT%H%M%SZ",
     "[0-9]{8}": "%Y%m%d",
 }
 _ORDERED = {
@@ -59,6 +67,12 @@ _CLOCK = (
     r"\s?(?<half>[AaPp][Mm])?\s?(?:Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<zone_hour>[01][0-9]):?(?<zone_minute>[0-5][0-9])?)?$"
 )
+_QUARTERS = {"Q1": "01", "Q2": "04", "Q3": "07", "Q4": "10"}
+# How a count is written, the microseconds in each step, and the step at which 1970 begins.
+_EPOCHS = {
+    "days": (r"^[1-9][0-9]{4}(?:[.,][0-9]+)?$", 86_400e6, 25_569),
+    "milliseconds": ("^-?[0-9]{1,14}$", 1e3, 0),
+}
 _EARLIEST, _LATEST = datetime(1000, 1, 1), datetime.max
 
 
@@ -67,23 +81,34 @@ class Dates(NamedTuple):
     misfits: pl.Series | None  # the rows that hold something other than a date or a blank
 
 
-def read_dates(cells: pl.Series, order: str | None, missing_values: Sequence[str]) -> Dates:
+def read_dates(cells: pl.Series, style: Style, missing_values: Sequence[str]) -> Dates:
     if cells.dtype == DATETIME and not missing_values:
         return Dates(cells, None)
     text = as_text(cells)
-    if not missing_values and (order is None or order in _ORDERED):
+    if not missing_values and not date_format_of(style):
         values = _like_first(text, text, _ISO)[1]
         if values.null_count() == text.null_count():
             return Dates(values, None)
     distinct = text.unique()
-    filled = without_blank_words(stripped(distinct, missing_values))
-    found = spelled_dates(filled, order)
+    filled = value_text(stripped(distinct, missing_values))
+    found = spelled_dates(filled, style.convention, style.epoch)
     values = text.replace_strict(distinct, found, return_dtype=DATETIME)
     unread = distinct.filter(filled.is_not_null() & found.is_null())
     return Dates(values, text.is_in(unread.implode()).arg_true() if len(unread) else None)
 
 
-def spelled_dates(text: pl.Series, order: str | None) -> pl.Series:
+def date_format_of(style: Style) -> str | None:
+    return style.convention if style.type == "date" and style.convention not in _ORDERED else None
+
+
+def order_of(convention: str | None) -> str | None:
+    """The order itself, or the one that a format starts with."""
+    if convention in _ORDERED:
+        return convention
+    return {"%d": DAY_FIRST, "%e": DAY_FIRST, "%m": MONTH_FIRST}.get((convention or "")[:2])
+
+
+def spelled_dates(text: pl.Series, order: str | None, epoch: Epoch | None = None) -> pl.Series:
     """Stripped text as dates. Null where it is none."""
     shapes = _CLEAR | _ORDERED.get(order or "", {})
     given: dict[str, str] = {}
@@ -91,12 +116,29 @@ def spelled_dates(text: pl.Series, order: str | None) -> pl.Series:
         given = {"(?s:.*)": order.replace(".%f", "%.f")}
     values = _by_shape(text, given | _ISO)
     if values.null_count() > text.null_count():
-        rest = where(values.is_null(), text)
+        rest = _quarters_as_months(where(values.is_null(), text))
         days = _by_shape(rest.str.replace(_CLOCK, ""), given | shapes)
         if days.count():
             values = values.fill_null(days + _time_of_day(rest))
+        if epoch:
+            values = values.fill_null(_counted(rest, epoch))
     # A year below 1000 is a two-digit year read by the wrong format, or a placeholder.
     return where((values >= _EARLIEST) & (values <= _LATEST), values)
+
+
+def _quarters_as_months(text: pl.Series) -> pl.Series:
+    if not text.str.contains("Q", literal=True).any():
+        return text
+    text = text.str.replace(f"^(Q[1-4])[ /-]?({_YEAR})$", "${2}${1}")
+    months = text.str.replace("[ /-]?Q", "-Q").str.replace_many(_QUARTERS)
+    return where(text.str.contains(f"^{_YEAR}[ /-]?Q[1-4]$"), months).fill_null(text)
+
+
+def _counted(text: pl.Series, epoch: Epoch) -> pl.Series:
+    shape, step, start = _EPOCHS[epoch]
+    counts = where(text.str.contains(shape), text).str.replace(",", ".").cast(pl.Float64)
+    milliseconds = ((counts - start) * (step / 1e3)).round().cast(pl.Int64)
+    return (milliseconds * 1000).cast(DATETIME)
 
 
 def _by_shape(text: pl.Series, formats: Mapping[str, str]) -> pl.Series:
@@ -121,7 +163,8 @@ def _like_first(
     for shape, format in formats.items():
         if isinstance(example, str) and re.fullmatch(shape, example):
             cell = pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first())
-            date = cell.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+            cased = cell.str.to_titlecase() if format.startswith("%B") else cell
+            date = cased.str.to_datetime(format, time_unit="us", strict=False, cache=False)
             if "%y" in format:  # polars would put a birth in 1965 into 2065
                 date = (
                     pl.when(date.dt.year() >= 2050).then(date.dt.offset_by("-100y")).otherwise(date)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gradserve.tables.values.cells import split, stripped, where, without_blank_words
+from gradserve.tables.conventions import Style
+from gradserve.tables.values.cells import split, stripped, value_text, where
+from gradserve.tables.values.units import CLOCK, clocks, measures
 
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY = (
@@ -15,6 +17,11 @@ CURRENCY = (
 _GAPS = " \u00a0\u202f\u2009'’"  # group thousands under either decimal mark
 _SPACE = "[ \u00a0\u202f]*"
 
+# The accounting format pads every cell, and writes a zero as a dash where the digits would end.
+_MONEY_DASH = rf"\s*(?:(?:{CURRENCY})\s*-|-\s*(?:{CURRENCY}))\s*"
+LEDGER_DASH = f"^(?:{_MONEY_DASH}| +- {{1,3}})$"
+LEDGER_STYLE = f"^(?:{_MONEY_DASH}| +-   | .*(?:{CURRENCY}|[0-9],[0-9]{{3}}).* )$"
+
 
 class Numbers(NamedTuple):
     values: pl.Series
@@ -22,27 +29,38 @@ class Numbers(NamedTuple):
     currencies: list[str]
 
 
-def read_numbers(cells: pl.Series, decimal: str, missing_values: Sequence[str]) -> Numbers:
+def read_numbers(cells: pl.Series, style: Style, missing_values: Sequence[str]) -> Numbers:
     real, text = split(cells)
-    values, misfits, currencies = real, None, []
+    values, misfits, currencies, decimal = real, None, [], style.convention or "."
     if text is not None:
         values = plain_numbers(text, decimal)
         if values.null_count() > text.null_count():
             rows = (values.is_null() & text.is_not_null()).arg_true()
-            rest = without_blank_words(stripped(text.gather(rows), missing_values))
+            rest = stripped(text.gather(rows), missing_values)
+            if style.dash_is_zero:
+                rest = rest.str.replace(f"^(?:-|{_MONEY_DASH})$", "0")
+            rest = value_text(rest)
             rows, rest = rows.filter(rest.is_not_null()), rest.drop_nulls()
             if len(rest):
-                found = spelled_numbers(rest, decimal)
+                found = _in_unit(rest, decimal, style.unit)
                 values = values.scatter(rows, found)
                 misfits = rows.filter(found.is_null()) if found.has_nulls() else None
                 currencies = currencies_in(rest.filter(found.is_not_null()))
         if real is not None:
             values = real.zip_with(real.is_not_null(), values)
     assert values is not None
-    if missing_values:  # a sentinel such as -999 is one however it is spelt
-        sentinels = plain_numbers(pl.Series(missing_values).str.strip_chars(), decimal)
-        values = where(~values.is_in(sentinels.drop_nulls().to_list()), values)
+    if sentinels := [*style.sentinels, *numbers_among(missing_values, decimal)]:
+        values = where(~values.is_in(sentinels), values)
     return Numbers(values, misfits, currencies)
+
+
+def numbers_among(missing_values: Sequence[str], decimal: str) -> list[float]:
+    """A sentinel such as -999 is one however it is spelt."""
+    if not missing_values:
+        return []
+    return (
+        plain_numbers(pl.Series(missing_values).str.strip_chars(), decimal).drop_nulls().to_list()
+    )
 
 
 def plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -75,6 +93,16 @@ def spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def currencies_in(numbers: pl.Series) -> list[str]:
     return numbers.str.extract(CURRENCY, 0).drop_nulls().unique().to_list()
+
+
+def _in_unit(text: pl.Series, decimal: str, unit: str | None) -> pl.Series:
+    """Numbers that have this unit or none."""
+    if unit == CLOCK:
+        return clocks(text)[0].fill_null(spelled_numbers(text, decimal))
+    if unit:
+        sizes, units = measures(text)
+        text = where(units == unit, sizes).fill_null(text)
+    return spelled_numbers(text, decimal)
 
 
 def _spelling(decimal: str) -> str:

@@ -1,25 +1,25 @@
 """From tallies to a decision on how each column is read."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
 
 from gradserve.schemas.datasets import ColumnType, ReadOptions
+from gradserve.tables.conventions import Style
 from gradserve.tables.values import tallies
-from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST
-from gradserve.tables.values.tallies import Tally
+from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, date_format_of, order_of
+from gradserve.tables.values.tallies import Tally, filled_cells, named, total
+from gradserve.tables.values.units import CLOCK, KNOWN_UNIT, LONG_CLOCK
 
-Fault = Literal["misfit", "ambiguous", "currencies"]
+Fault = Literal["misfit", "ambiguous", "currencies", "units", "lost"]
 
 _CONVENTIONS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST), "category": ()}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Style):
     """How to read one column. Equal readings give equal pieces."""
 
-    type: ColumnType
-    convention: str | None = None  # a number's decimal mark, or a date's order
     fault: Fault | None = None
     # The column's own cells rule out the other convention, so further ones need no tally.
     proven: bool = field(default=False, compare=False)
@@ -29,81 +29,122 @@ class Reading:
 
 def decide(
     counts: Sequence[Tally],
-    wanted: Sequence[ColumnType | None],
+    expected: Sequence[Style | None],
     options: ReadOptions,
     usual_decimal: str | None,
 ) -> list[Reading]:
-    readings = [
-        _by_own_cells(tally, given or _likeliest_type(tally), options)
-        for tally, given in zip(counts, wanted, strict=True)
-    ]
-    shown = {reading.convention for reading in readings if reading.proven and not reading.fault}
-    decimal = _only(shown & {".", ","})
-    order = _only(shown & {DAY_FIRST, MONTH_FIRST})
-    for position, (reading, tally) in enumerate(zip(readings, counts, strict=True)):
+    """An expected style fixes a column's type. Its convention settles what the file leaves open."""
+    readings = [_by_own_cells(*column, options) for column in zip(counts, expected, strict=True)]
+    shown = _shown(readings)
+    for position, (reading, tally, style) in enumerate(
+        zip(readings, counts, expected, strict=True)
+    ):
         if reading.convention is None and reading.type == "number":
-            readings[position] = _with_decimal(reading, tally, decimal, usual_decimal)
-        elif reading.convention is None and tally[tallies.EITHER_ORDER] and reading.type == "date":
-            readings[position] = _presuming(reading, order, otherwise=DAY_FIRST)
+            earlier = style.convention if style else None
+            readings[position] = _with_decimal(
+                reading, tally, shown["number"], earlier, usual_decimal
+            )
+        elif reading.convention is None and reading.type == "date":
+            readings[position] = _with_order(reading, tally, shown["date"], style)
     return readings
 
 
-def total(tally: Tally, kinds: Iterable[str]) -> int:
-    return sum(tally.get(kind, 0) for kind in kinds)
-
-
-def filled_cells(tally: Tally) -> int:
-    return total(tally, (*tallies.NUMBERS, *tallies.DATES, tallies.MEASURE, tallies.TEXT))
-
-
-def currencies(tally: Tally) -> list[str]:
-    prefix = tallies.SIGN
-    return sorted(kind.removeprefix(prefix) for kind in tally if kind.startswith(prefix))
+def styles_of(
+    readings: Sequence[Reading], counts: Sequence[Tally], options: ReadOptions
+) -> list[Style]:
+    """What is worth remembering: a convention counts only if something in the file bore it out."""
+    shown, styles = _shown(readings), []
+    for reading, tally in zip(readings, counts, strict=True):
+        convention = reading.convention
+        if reading.type == "number" and not total(tally, tallies.FRACTIONS):
+            convention = options.decimal
+        style = replace(Style(**_style(reading)), convention=convention or shown.get(reading.type))
+        styles.append(replace(style, dash_is_zero=reading.dash_is_zero or None))
+    return styles
 
 
 def holds_codes(tally: Tally) -> bool:
     return bool(tally[tallies.CODE]) and not total(tally, tallies.FRACTIONS)
 
 
+def _holds_measures(tally: Tally) -> bool:
+    """Nearly all are numbers of one unit, or of known ones that clash, unlike 1 Elm and 2 Oak."""
+    units = named(tally, tallies.UNIT)
+    known = sum(unit in (CLOCK, LONG_CLOCK) or bool(KNOWN_UNIT.fullmatch(unit)) for unit in units)
+    return (len(units) == 1 or known > 1) and total(tally, tallies.NUMBERS) >= 0.9 * filled_cells(
+        tally
+    )
+
+
+def _holds_ledger_zeros(tally: Tally) -> bool:
+    return bool(tally[tallies.DASH] and tally[tallies.LEDGER])
+
+
 def _likeliest_type(tally: Tally) -> ColumnType:
     filled = filled_cells(tally)
-    if holds_codes(tally) or (not filled and tally[tallies.BLANK_WORD]):
+    wordless = not filled and tally[tallies.BLANK_WORD] and not _holds_ledger_zeros(tally)
+    if holds_codes(tally) or wordless:
         return "category"
-    if 2 * total(tally, tallies.NUMBERS) >= filled:
+    bare = total(tally, tallies.NUMBERS) - sum(named(tally, tallies.UNIT).values())
+    if 2 * bare >= filled or _holds_measures(tally):
         return "number"
     return "date" if 2 * total(tally, tallies.DATES) >= filled else "category"
 
 
-def _by_own_cells(tally: Tally, type: ColumnType, options: ReadOptions) -> Reading:
-    if type == "category":
-        return Reading(type)
-    given = options.decimal if type == "number" else options.date_format
-    shown = [convention for convention in _CONVENTIONS[type] if tally[convention]]
+def _by_own_cells(tally: Tally, expected: Style | None, options: ReadOptions) -> Reading:
+    style = expected or Style(_likeliest_type(tally))
+    reading = replace(Reading(**_style(style)), convention=None)
+    if tally[tallies.LOST]:
+        return replace(reading, fault="lost")
+    if style.type == "category":
+        return reading
+    given = options.decimal if style.type == "number" else options.date_format
+    shown = [convention for convention in _CONVENTIONS[style.type] if tally[convention]]
     convention = given or max(shown, key=tally.__getitem__, default=None)
-
-    if type == "number":
+    reading = replace(reading, convention=convention, proven=convention in shown)
+    if style.type == "number":
         fitting = total(tally, tallies.NUMBERS)
+        reading = _with_unit(reading, tally, may_be_clock=expected is None or expected.literal)
     else:
         fitting = total(tally, [tallies.DATE] if given else tallies.DATES)
-    fault: Fault | None = None
     if fitting < filled_cells(tally) or any(other != convention for other in shown):
-        fault = "misfit"
-    elif len(currencies(tally)) > 1:
+        return replace(reading, fault="misfit")
+    return reading
+
+
+def _with_unit(reading: Reading, tally: Tally, may_be_clock: bool) -> Reading:
+    """A clock is taken only by a column that is new: an earlier one may have counted hours."""
+    units, unit = named(tally, tallies.UNIT), reading.unit
+    meant = [CLOCK if found == LONG_CLOCK else found for found in units]
+    if unit is None and 2 * sum(units.values()) > filled_cells(tally):
+        unit = meant[0] if may_be_clock or meant[0] != CLOCK else None
+    fault: Fault | None = None
+    if len(named(tally, tallies.SIGN)) > 1:
         fault = "currencies"
-    return Reading(type, convention, fault, proven=convention in shown)
+    elif unit and units and meant != [unit]:
+        fault = "units"
+    elif units and not unit:
+        fault = "misfit"
+    zeros = _holds_ledger_zeros(tally) if reading.dash_is_zero is None else reading.dash_is_zero
+    return replace(reading, unit=unit, fault=fault, dash_is_zero=zeros)
 
 
-def _with_decimal(reading: Reading, tally: Tally, shown: str | None, usual: str | None) -> Reading:
+def _with_decimal(
+    reading: Reading, tally: Tally, shown: str | None, earlier: str | None, usual: str | None
+) -> Reading:
     """Settles a column whose own cells prove neither mark."""
     points, commas = tally[tallies.POINT_OR_THOUSANDS], tally[tallies.COMMA_OR_THOUSANDS]
+    money = bool(named(tally, tallies.SIGN))
     if not points and not commas:
         return replace(reading, convention=usual or ".")
-    if currencies(tally) and tally[tallies.NUMBER] and not (points and commas):
+    if money and tally[tallies.NUMBER] and not (points and commas):
         # Beside 990 €, 1.000 € is a thousand: money has no third decimal, or has it throughout.
         grouping = "," if points else "."
         return _presuming(reading, grouping if shown in (None, grouping) else None, otherwise=".")
+    if earlier and not shown:
+        return replace(reading, convention=earlier, presumed=earlier != "." or bool(commas))
     if not commas and (shown or usual or ".") == ".":
-        doubtful = not shown and bool(currencies(tally) or (not usual and tally[tallies.NUMBER]))
+        doubtful = not shown and bool(money or (not usual and tally[tallies.NUMBER]))
         return replace(reading, convention=".", presumed=doubtful)
     if not points and shown == ",":
         return replace(reading, convention=",")
@@ -113,11 +154,29 @@ def _with_decimal(reading: Reading, tally: Tally, shown: str | None, usual: str 
     return _presuming(reading, shown or likely, otherwise=".")
 
 
+def _with_order(reading: Reading, tally: Tally, shown: str | None, style: Style | None) -> Reading:
+    """Settles a column whose own cells prove neither order."""
+    earlier = order_of(style.convention) if style else None
+    if tally[tallies.EITHER_ORDER]:
+        return _presuming(reading, shown or earlier, otherwise=DAY_FIRST)
+    if style and date_format_of(style):
+        contradicted = shown and earlier and shown != earlier
+        return replace(reading, convention=shown if contradicted else style.convention)
+    return reading
+
+
 def _presuming(reading: Reading, convention: str | None, otherwise: str) -> Reading:
     if convention is None:
         return replace(reading, convention=otherwise, fault=reading.fault or "ambiguous")
     return replace(reading, convention=convention, presumed=True)
 
 
-def _only(conventions: set[str | None]) -> str | None:
-    return next(iter(conventions)) if len(conventions) == 1 else None
+def _shown(readings: Sequence[Reading]) -> dict[str, str | None]:
+    """For numbers and for dates, the convention on which the columns that prove one agree."""
+    proven = {reading.convention for reading in readings if reading.proven and not reading.fault}
+    found = {type: proven.intersection(both) for type, both in _CONVENTIONS.items()}
+    return {type: some.pop() if len(some) == 1 else None for type, some in found.items()}
+
+
+def _style(style: Style) -> dict[str, Any]:
+    return {part.name: getattr(style, part.name) for part in fields(Style)}

@@ -5,20 +5,30 @@ Tallies add up across pieces, so a column's type rests on all of its cells, howe
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from gradserve.schemas.datasets import ColumnType, ReadOptions
+from gradserve.schemas.datasets import ReadOptions
+from gradserve.tables.conventions import Style
 from gradserve.tables.values.cells import (
+    BLANK_WORDS,
     DATETIME,
     as_text,
     split,
     stripped,
+    value_text,
     where,
-    without_blank_words,
 )
-from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, spelled_dates
-from gradserve.tables.values.numbers import CURRENCY, currencies_in, plain_numbers, spelled_numbers
+from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, date_format_of, spelled_dates
+from gradserve.tables.values.numbers import (
+    CURRENCY,
+    LEDGER_DASH,
+    LEDGER_STYLE,
+    plain_numbers,
+    spelled_numbers,
+)
+from gradserve.tables.values.units import clocks, measures
 
 Tally = Counter[str]
 
@@ -30,10 +40,15 @@ POINT_OR_THOUSANDS = "1.234"
 COMMA_OR_THOUSANDS = "1,234"
 DATE = "date"  # the same in either order
 EITHER_ORDER = "01/02/2024"
-MEASURE = "measure"  # a number and a word: 12 kg
+WORDY = "wordy"  # a number and some text that is no unit: about 12
 BLANK_WORD = "blank word"
 TEXT = "text"
-SIGN = "currency "  # followed by a sign that the column uses
+# A cell may count as any of these too.
+SIGN = "currency "  # followed by the sign
+UNIT = "unit "  # followed by the unit
+DASH = "dash"  # as the accounting format writes a zero
+LEDGER = "ledger"  # what only the accounting format writes
+LOST = "lost"  # the file does not hold the cell's value
 
 FRACTIONS = (".", ",", POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS)
 NUMBERS = (NUMBER, CODE, *FRACTIONS)
@@ -43,26 +58,62 @@ _CODE = "^0[0-9]+$"
 _POINT_OR_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 # Plain numbers that only the decimal mark # can explain, unlike 1#234.
 _PROOF = r"-?(?:[0-9]{1,15}[#](?:[0-9]{1,2}|[0-9]{4,20})|(?:0|[0-9]{4,15})[#][0-9]{3})"
-_MEASURE = r"^(?:[<>~≈≤≥]=? ?|(?:about|approx\.?|ca\.?) )?-?[0-9][0-9.,]*(?: ?[^0-9 ]{1,10}[23]?)?$"
+_WORDY = r"^(?:[<>~≈≤≥]=? ?|(?:about|approx\.?|ca\.?) )?-?[0-9][0-9.,]*(?: ?[^0-9 ]{1,10}[23]?)?$"
 # Wider than any number or date, and far quicker to rule out.
-_MAYBE_VALUE = rf"^[^0-9A-Za-z]*(?:{CURRENCY}|[A-Za-z]{{2,9}}\.? )?[^0-9A-Za-z]*[0-9]"
+_OPENING = rf"{CURRENCY}|[A-Za-z]{{2,9}}\.? |[JFMASOND][A-Za-z]{{2}}-|Q"
+_MAYBE_VALUE = f"^[^0-9A-Za-z]*(?:{_OPENING})?[^0-9A-Za-z]*[0-9]"
+_BLANK_WORD = "|".join(re.escape(word) for word in BLANK_WORDS if word[0].isalpha())
+_MAYBE_NO_WORD = rf"^(?:$|[^A-Za-z]|(?i:{_BLANK_WORD})\W*$)|{_MAYBE_VALUE}"
+_AND = "\t"  # between the kinds of one cell
 
 
-def tally(cells: pl.Series, wanted: ColumnType | None, options: ReadOptions) -> Tally:
-    """Counts the cells of each kind. With a `wanted` type, the other types are not tried."""
+def tally(cells: pl.Series, style: Style | None, options: ReadOptions) -> Tally:
+    """Counts the cells of each kind. Given a style, the types other than its own are not tried."""
     if cells.dtype == DATETIME:
         return Tally({DATE: cells.count()})
-    real, text = (None, as_text(cells)) if wanted == "date" else split(cells)
+    dated = style is not None and style.type == "date"
+    real, text = (None, as_text(cells)) if dated else split(cells)
     counts = Tally({NUMBER: 0 if real is None else real.count()})
-    if text is not None and wanted != "date" and not options.missing_values:
+    if text is not None and not dated and not options.missing_values:
         text = _count_plain_numbers(text, counts)
+        if not options.date_format and text.count():  # names and IDs are many, and quickly told
+            others = text.filter(text.str.contains(_MAYBE_NO_WORD))
+            counts[TEXT], text = text.count() - len(others), others
     if text is not None and text.count():
-        _count_spellings(text, counts, wanted, options)
+        distinct, rows = text.rename("").value_counts().get_columns()
+        found = pl.DataFrame({"kinds": _kinds(distinct, style, options), "rows": rows})
+        counts.update(_counted(found.group_by("kinds").sum().iter_rows()))
     return counts
 
 
-def currency_tally(signs: list[str]) -> dict[str, int]:
-    return {SIGN + sign: 1 for sign in signs}
+def tally_together(columns: Sequence[pl.Series], options: ReadOptions) -> list[Tally]:
+    """Short columns of text share the fixed cost of telling their cells' kinds."""
+    distinct = pl.concat([cells.rename("") for cells in columns]).unique()
+    kinds = dict(zip(distinct, _kinds(distinct, None, options), strict=True))
+    return [_counted(Counter(map(kinds.get, cells.to_list())).items()) for cells in columns]
+
+
+def total(counts: Tally, kinds: Iterable[str]) -> int:
+    return sum(counts.get(kind, 0) for kind in kinds)
+
+
+def filled_cells(counts: Tally) -> int:
+    return total(counts, (*NUMBERS, *DATES, WORDY, TEXT))
+
+
+def named(counts: Tally, prefix: str) -> dict[str, int]:
+    """The currencies or the units, with their cells, the commonest first."""
+    kinds = sorted(
+        (kind for kind in counts if kind.startswith(prefix)), key=lambda k: (-counts[k], k)
+    )
+    return {kind.removeprefix(prefix): counts[kind] for kind in kinds}
+
+
+def _counted(found: Iterable[tuple[str | None, int]]) -> Tally:
+    counts = Tally()
+    for kinds, rows in found:
+        counts.update(dict.fromkeys(kinds.split(_AND) if kinds else (), rows))
+    return counts
 
 
 def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:
@@ -86,54 +137,68 @@ def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:
     return text.filter(~plain)
 
 
-def _count_spellings(
-    text: pl.Series, counts: Tally, wanted: ColumnType | None, options: ReadOptions
-) -> None:
-    distinct, rows = text.rename("").value_counts().get_columns()
-    distinct = stripped(distinct, options.missing_values)
-    filled = without_blank_words(distinct)
-    counts[BLANK_WORD] += int(rows.filter(distinct.is_not_null() & filled.is_null()).sum())
-    maybe = filled.str.contains(_MAYBE_VALUE if options.date_format is None else "[0-9]")
-    counts[TEXT] += int(rows.filter(~maybe).sum())
-    filled, rows = filled.filter(maybe), rows.filter(maybe)
+def _kinds(cells: pl.Series, style: Style | None, options: ReadOptions) -> pl.Series:
+    """The kinds of each cell. Null for an empty one."""
+    bare = stripped(cells, options.missing_values)
+    text, dash = value_text(bare), cells.str.contains(LEDGER_DASH) & bare.is_not_null()
+    kinds = _first(
+        {BLANK_WORD + _AND + DASH: dash, TEXT: text.is_not_null(), BLANK_WORD: bare != ""}
+    )
+    date_format = options.date_format or (date_format_of(style) if style else None)
+    rows = text.str.contains("[0-9]" if date_format else _MAYBE_VALUE).arg_true()
+    if not len(rows) and not dash.any():
+        return kinds
+    rules = {
+        "number": _number_kinds,
+        "date": lambda some: _date_kinds(some, date_format, style),
+        "number with a unit": _measure_kinds,
+    }
+    for reads, rule in rules.items():
+        if len(rows) and (style is None or reads.startswith(style.type)):
+            found = rule(text.gather(rows))
+            kinds = kinds.scatter(rows, found.fill_null(TEXT))
+            rows = rows.filter(found.is_null())
+    return _joined(kinds, _first({LEDGER: cells.str.contains(LEDGER_STYLE)}))
 
-    def take(kinds: dict[str, pl.Series]) -> None:
-        """Counts each cell under the first kind that marks it, and leaves the unmarked."""
-        nonlocal filled, rows
-        left = filled.is_not_null()
-        for kind, marked in kinds.items():
-            marked = left & marked.fill_null(False)
-            counts[kind] += int(rows.filter(marked).sum())
-            left &= ~marked
-        filled, rows = filled.filter(left), rows.filter(left)
 
-    if len(filled) and wanted != "date":
-        point, comma = spelled_numbers(filled, "."), spelled_numbers(filled, ",")
-        numbers = where(point.is_not_null() | comma.is_not_null(), filled)
-        counts.update(currency_tally(currencies_in(numbers)))
-        take(
-            {
-                CODE: filled.str.contains(_CODE),
-                NUMBER: point == comma,
-                POINT_OR_THOUSANDS: point.abs() < comma.abs(),
-                COMMA_OR_THOUSANDS: point.abs() > comma.abs(),
-                ".": point.is_not_null(),
-                ",": comma.is_not_null(),
-            }
-        )
-    if len(filled) and wanted != "number":
-        take({DATE: spelled_dates(filled, options.date_format).is_not_null()})
-    if len(filled) and wanted != "number":
-        day, month = spelled_dates(filled, DAY_FIRST), spelled_dates(filled, MONTH_FIRST)
-        take(
-            {
-                EITHER_ORDER: day.is_not_null() & month.is_not_null(),
-                DAY_FIRST: day.is_not_null(),
-                MONTH_FIRST: month.is_not_null(),
-            }
-        )
-    if len(filled):
-        take({MEASURE: filled.str.contains(_MEASURE), TEXT: filled.is_not_null()})
+def _number_kinds(text: pl.Series) -> pl.Series:
+    point, comma = spelled_numbers(text, "."), spelled_numbers(text, ",")
+    kinds = {
+        CODE: text.str.contains(_CODE),
+        NUMBER: point == comma,
+        POINT_OR_THOUSANDS: point.abs() < comma.abs(),
+        COMMA_OR_THOUSANDS: point.abs() > comma.abs(),
+        ".": point.is_not_null(),
+        ",": comma.is_not_null(),
+    }
+    found = _first(kinds)
+    return _joined(found, SIGN + where(found.is_not_null(), text).str.extract(CURRENCY, 0))
+
+
+def _date_kinds(text: pl.Series, date_format: str | None, style: Style | None) -> pl.Series:
+    clear = spelled_dates(text, date_format, style.epoch if style else None).is_not_null()
+    if clear.all():
+        return _first({DATE: clear})
+    rest = where(~clear, text)
+    day, month = (spelled_dates(rest, order).is_not_null() for order in (DAY_FIRST, MONTH_FIRST))
+    return _first({DATE: clear, EITHER_ORDER: day & month, DAY_FIRST: day, MONTH_FIRST: month})
+
+
+def _measure_kinds(text: pl.Series) -> pl.Series:
+    (sizes, units), forms = measures(text), clocks(text)[1]
+    measured = _joined(_number_kinds(sizes).replace(CODE, NUMBER), UNIT + units)
+    timed = NUMBER + _AND + UNIT + forms
+    return measured.fill_null(timed).fill_null(_first({WORDY: text.str.contains(_WORDY)}))
+
+
+def _first(kinds: dict[str, pl.Series]) -> pl.Series:
+    """For each cell, the first kind that marks it."""
+    choices = (pl.when(marked).then(pl.lit(kind)) for kind, marked in kinds.items())
+    return pl.select(pl.coalesce(choices)).to_series()
+
+
+def _joined(kinds: pl.Series, more: pl.Series) -> pl.Series:
+    return (kinds + _AND + more).fill_null(kinds) if more.count() else kinds
 
 
 def _matches(text: pl.Series, pattern: str) -> int:
