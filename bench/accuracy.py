@@ -22,11 +22,14 @@ def run(folder):
     with Server(folder) as server, warnings.catch_warnings(action="ignore"):
         for name in sorted(DIGITS):
             table, certified = certified_set(Path(data), name)
-            table, intercept = with_powers(table, certified), certified["intercept"]
+            intercept, degree = certified["intercept"], certified.get("degree") or 1
+            powers = {"x": degree} if degree > 1 else {}
+            model = server.train(table, fit_intercept=intercept, polynomial=powers)
+            table = with_powers(table, certified)
             x = np.column_stack([values for column, values in table.items() if column != "y"])
             learner = LinearRegression(fit_intercept=intercept).fit(x, table["y"])
             fits = (
-                estimates(server.train(table, fit_intercept=intercept))[int(not intercept) :],
+                estimates(model)[int(not intercept) :],
                 sm.OLS(table["y"], with_ones(x) if intercept else x).fit().params,
                 [learner.intercept_, *learner.coef_][int(not intercept) :],
             )

@@ -24,7 +24,9 @@ def test_defaults_reach_the_certified_values(api, reference_data, name, powers):
     costs = api.get(f"/models/{model['id']}/history")["cost"]
     assert model["training"]["converged"]
     assert costs == sorted(costs, reverse=True)
-    assert correct_digits([t["estimate"] for t in terms], certified["coefficients"]) >= DIGITS[name]
+    # Rounded to floats, Filip's powers are another problem, whose exact answer agrees to 7.6.
+    digits = 7.5 if (name, powers) == ("filip", "as columns") else 13
+    assert correct_digits([t["estimate"] for t in terms], certified["coefficients"]) >= digits
     if float(certified["residual_sd"]):
         assert correct_digits([t["std_error"] for t in terms], certified["std_errors"]) >= 6
     assert model["metrics"]["r2"] == pytest.approx(float(certified["r_squared"]), rel=1e-8)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,6 +11,13 @@ from gradserve.regression.design import Floats
 from gradserve.regression.objective import Objective
 
 Scaling = Literal["none", "standardize", "whiten"]
+
+
+class Quadratic(NamedTuple):
+    """The smooth cost, floor + ‖Aθ − goal‖²/2."""
+
+    goal: Floats
+    floor: float
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,13 @@ class Coordinates:
     @property
     def floor(self) -> float:
         return float(self.objective.smooth_factor[-1, -1] ** 2 / 2)
+
+    def minimum(self, goal: Floats) -> Floats:
+        """The θ at which Aθ = goal."""
+        if self.scaling == "whiten":
+            return goal
+        scaled = solve_triangular(self.matrix[1:, 1:], goal[1:], check_finite=False)
+        return np.append(goal[0] - self.matrix[0, 1:] @ scaled, scaled)
 
     @property
     def l1_weights(self) -> Floats:

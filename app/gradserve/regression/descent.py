@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradserve.regression.coordinates import Coordinates
+from gradserve.regression.coordinates import Coordinates, Quadratic
 from gradserve.regression.design import Floats
 from gradserve.regression.plan import Plan
 from gradserve.schemas.models import StopReason
@@ -33,16 +33,21 @@ class Solution:
     iterations: int
     stop_reason: StopReason
     distance: float
+    mse: float | None = None  # if the rows were asked
 
     @property
     def converged(self) -> bool:
         return self.stop_reason != "diverged" and self.distance <= CONVERGED
 
 
-def descend(plan: Plan, start: Floats) -> Iterator[Step]:
-    """The start and every step after it, until the plan says stop."""
+def descend(plan: Plan, start: Floats, quadratic: Quadratic | None = None) -> Iterator[Step]:
+    """The start and every step after it, until the plan says stop.
+
+    The cost is the summary's, unless another `quadratic` of the same curvature is given.
+    """
+    quadratic = quadratic or Quadratic(plan.coordinates.goal, plan.coordinates.floor)
     tolerance = NO_STEP if plan.tolerance is None else plan.tolerance
-    steps, diverges = _steps(plan, start), plan.diverges
+    steps, diverges = _steps(plan, start, quadratic), plan.diverges
     first = last = next(steps)
     yield first
     for step in steps:
@@ -58,10 +63,10 @@ def descend(plan: Plan, start: Floats) -> Iterator[Step]:
             return
 
 
-def _steps(plan: Plan, position: Floats) -> Iterator[Step]:
+def _steps(plan: Plan, position: Floats, quadratic: Quadratic) -> Iterator[Step]:
     """θ ← θ − α∇J without end, with Nesterov's momentum and the L1 shrinkage where they apply."""
     rate, momentum, length = plan.learning_rate, plan.momentum, plan.coordinates.length
-    evaluate = _cost_and_gradient(plan.coordinates)
+    evaluate = _cost_and_gradient(plan.coordinates, quadratic)
     shrinkage = (
         rate * plan.coordinates.l1_weights if plan.coordinates.objective.penalty.l1 else None
     )
@@ -82,10 +87,10 @@ def _steps(plan: Plan, position: Floats) -> Iterator[Step]:
 
 
 def _cost_and_gradient(
-    coordinates: Coordinates,
+    coordinates: Coordinates, quadratic: Quadratic
 ) -> Callable[[Floats], tuple[float, Floats, float]]:
     """θ ↦ the cost, its smooth part's gradient, and the steepness of the whole."""
-    matrix, goal, floor = coordinates.matrix, coordinates.goal, coordinates.floor
+    matrix, (goal, floor) = coordinates.matrix, quadratic
     whitened = coordinates.scaling == "whiten"  # then A is I
     l1 = coordinates.l1_weights if coordinates.objective.penalty.l1 else None
 
@@ -115,6 +120,8 @@ def judge(plan: Plan, last: Step) -> Solution:
     else:
         optimum = objective.optimum(near=np.zeros_like(slopes) if plan.diverges else slopes)
         best = coordinates.position(objective.means[-1] - objective.means[:-1] @ optimum, optimum)
+        if coordinates.scaling == "standardize":
+            best[0] = objective.means[-1]  # large means would round it on its way to an intercept
     reason: StopReason = "small_step"
     if plan.diverges:
         reason = "diverged"

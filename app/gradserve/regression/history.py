@@ -48,16 +48,32 @@ class Recorder:
         width = len(coordinates.goal)
         self.figures = Thinned[tuple[float, ...]](WHOLE + 1)
         self.positions = Thinned[Floats](min(WHOLE + 1, PATH_NUMBERS // width))
+        self.resumed = sys.maxsize  # from this iteration on, positions are in original units
 
     def add(self, step: Step) -> None:
         self.figures.add(step.iteration, (step.iteration, step.cost, step.gradient_norm, step.size))
         self.positions.add(step.iteration, step.position)
 
+    def resume(self, cost: float, steps: list[Step], path: Floats) -> None:
+        """Add steps from the last position, at which the rows have shown the cost to be `cost`.
+
+        A summary knows differences of cost better than their level, so the record moves to meet it.
+        """
+        last, believed, *_ = next(reversed(self.figures.kept.values()))
+        self.figures.kept = {
+            iteration: (iteration, max(old - believed + cost, 0), *rest)
+            for iteration, (_, old, *rest) in self.figures.kept.items()
+        }
+        self.resumed = min(self.resumed, int(last) + 1)
+        for step, coefficients in zip(steps, path, strict=True):
+            self.add(step._replace(iteration=int(last) + step.iteration, position=coefficients))
+
     def trajectory(self) -> Trajectory:
         figures = np.array(list(self.figures.kept.values()))
         kept = self.positions.kept.copy()  # another thread may be adding to it
-        intercepts, slopes = self.coordinates.coefficients(np.array(list(kept.values())))
-        path = np.column_stack([list(kept), intercepts, slopes])
+        path = np.column_stack([list(kept), list(kept.values())])
+        scaled = path[:, 0] < self.resumed
+        path[scaled, 1:] = np.column_stack(self.coordinates.coefficients(path[scaled, 1:]))
         return Trajectory(_finite(figures), _finite(path), self.terms)
 
 

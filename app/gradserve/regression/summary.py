@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gradserve.regression.design import Floats, triangular
+from gradserve.regression.doubled import exact_sum
 from gradserve.regression.moments import Basis, Moments
 
 # With ‖G⁻¹‖ below this, for products G scaled to a unit diagonal, one pass keeps ten digits.
@@ -29,6 +30,8 @@ class Summary:
     means: Floats
     factor: Floats  # upper triangular R, with RᵀR the population covariance
     noise: Floats  # for each column, the spread that rounding alone could explain
+    remainders: Floats  # what rounding took from each mean
+    reach: Floats  # each column's size as it was multiplied, which is about its shift
 
     def about_origin(self) -> "Summary":
         """The summary for a model with no intercept: RᵀR holds the uncentred moments."""
@@ -67,9 +70,13 @@ def _equilibrated(gram: Floats) -> tuple[Floats, Floats]:
 def _summary(upper: Floats, total: Moments, basis: Basis) -> Summary:
     """Read off a factor of [1 X y]: its first row holds the means, and the rest is centred."""
     root_weight = upper[0, 0]
-    means = basis.shifts + upper[0, 1:] / root_weight
+    means = exact_sum(basis.shifts, upper[0, 1:] / root_weight)
     factor = upper[1:, 1:] / abs(root_weight)
-    size = np.hypot(means, np.linalg.norm(factor, axis=0))
+    reach = np.linalg.norm(upper[:, 1:] / root_weight, axis=0)
+    size = np.maximum(np.hypot(means.high, np.linalg.norm(factor, axis=0)), reach)
     sparse_width = basis.constant if basis.shear is None else len(basis.shear)
     noise = size * np.where(basis.columns[1:] < sparse_width, SPARSE_NOISE, DENSE_NOISE)
-    return Summary(total.rows, float(root_weight**2), total.log_weight, means, factor, noise)
+    weight = float(root_weight**2)
+    return Summary(
+        total.rows, weight, total.log_weight, means.high, factor, noise, means.low, reach
+    )
