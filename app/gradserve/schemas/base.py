@@ -1,11 +1,13 @@
 """What every schema shares."""
 
 from collections.abc import Iterable
+from operator import not_
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from gradserve.errors import quoted
+from gradserve.schemas.remedies import Remedy, remedies_for
 
 Item = TypeVar("Item")
 
@@ -45,6 +47,11 @@ class Note(Schema):
     columns: list[str] = []
     severity: Literal["warning", "info"] = Field(default_factory=_severity)
 
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def remedies(self) -> list[Remedy]:
+        return remedies_for(self.code, self.message, self.columns)
+
 
 def gathered(notes: Iterable[Note]) -> list[Note]:
     """One note of each kind, with the warnings first."""
@@ -74,6 +81,11 @@ class Failure(Schema):
     code: str
     detail: str
 
+    @computed_field(exclude_if=not_)  # type: ignore[prop-decorator]
+    @property
+    def remedies(self) -> list[Remedy]:
+        return remedies_for(self.code, self.detail, [])
+
 
 class ProblemDetails(Schema):
     """An error, as RFC 9457 describes it."""
@@ -82,6 +94,7 @@ class ProblemDetails(Schema):
     status: int
     code: str = Field(description="Stable: programs may branch on it.")
     detail: str = Field(description="The cause, and what to do about it.")
+    remedies: list[Remedy] = Field([], exclude_if=not_)
 
 
 class Page(Schema, Generic[Item]):

@@ -13,6 +13,7 @@ from starlette.routing import Match
 
 from gradserve.errors import Invalid, Problem, quoted
 from gradserve.schemas.base import ProblemDetails
+from gradserve.schemas.remedies import remedies_for
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
@@ -49,8 +50,9 @@ def problem_response(
     headers = {**_HEADERS.get(status, {}), **(headers or {})}
     if path == "/v2" or path.startswith("/v2/"):  # the Open Inference Protocol has its own shape
         return JSONResponse({"error": detail}, status, headers)
-    title = HTTPStatus(status).phrase
-    body = ProblemDetails(title=title, status=status, code=problem.code, detail=detail)
+    title, code = HTTPStatus(status).phrase, problem.code
+    remedies = remedies_for(code, detail, [])
+    body = ProblemDetails(title=title, status=status, code=code, detail=detail, remedies=remedies)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 

@@ -3,12 +3,12 @@
 from anyio import CapacityLimiter
 from fastapi import FastAPI
 
-from gradserve.server.web import models, page
+from gradserve.server.web import equation, models, page, plan
 
 
 def add_web(app: FastAPI) -> None:
     """`app.state.cache` must be set."""
     # Plots are drawn one at a time. Those that wait must not hold threads that predictions need.
     app.state.plotters = CapacityLimiter(2)
-    app.include_router(models.router)
-    app.include_router(page.router)
+    for part in (models, equation, plan, page):
+        app.include_router(part.router)

@@ -4,7 +4,8 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from os.path import commonprefix
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -14,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator
+
+from gradserve.errors import repeats
 
 PAPER, INK, MUTED, RULE = "#ffffff", "#1c2330", "#5b6576", "#e3e7ee"
 BLUE, ORANGE, GREEN, RED = "#2563eb", "#c2570c", "#0f8a5f", "#d12f4b"
@@ -106,6 +109,26 @@ def label(text: str, most: int = 28) -> str:
     text = "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}"
+
+
+def labels(texts: Sequence[str], most: int = 28) -> list[str]:
+    """As `label`, but names that differ never share one."""
+    short = [label(text, most) for text in texts]
+    for shared in repeats(short):
+        places = [place for place, own in enumerate(short) if own == shared]
+        # What the names have in common tells nothing, so the room goes to where they part.
+        start = len(commonprefix([texts[place] for place in places]))  # noqa: RUF071
+        head = min(start, most // 4)
+        for place in places:
+            text = texts[place]
+            rest = (
+                text[start:]
+                if len(text) - start < most - head
+                else text[start:][: most - head - 2] + "…"
+            )
+            short[place] = label(f"{text[:head]}…{rest}", most)
+    shared_still = set(repeats(short))
+    return [f"{own} #{n}" if own in shared_still else own for n, own in enumerate(short, 1)]
 
 
 def brief(value: float) -> str:

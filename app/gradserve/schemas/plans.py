@@ -1,0 +1,32 @@
+"""What training would do, and a model's equation: what the page needs beyond the rest."""
+
+from pydantic import Field
+
+from gradserve.schemas.base import Note, Schema
+
+
+class Target(Schema):
+    name: str
+    problem: str | None = Field(description="Why it cannot be predicted.")
+
+
+class Targets(Schema):
+    targets: list[Target]
+    suggested: str | None
+
+
+class Plan(Schema):
+    features: list[str] = Field(description="Those that training would begin with.")
+    reasons: dict[str, str] = Field(description="Why a column is left out, unless it is named.")
+    problem: Note | None = Field(description="Why training would be refused.")
+
+
+class Summand(Schema):
+    term: str
+    coefficient: float = Field(description="Rounded no further than leaves predictions alone.")
+
+
+class Equation(Schema):
+    intercept: float
+    terms: list[Summand] = Field(description="Those that matter most, in the model's order.")
+    more: int = Field(description="Terms that are not shown.")

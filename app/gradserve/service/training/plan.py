@@ -1,0 +1,77 @@
+"""What training would do with a dataset. Its own checks are asked, so no rule is told twice."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from gradserve.errors import Invalid
+from gradserve.features.selection import select
+from gradserve.features.survey import encode, survey_of_dataset
+from gradserve.fitting import Rows, check
+from gradserve.schemas.base import Note
+from gradserve.schemas.plans import Plan, Target, Targets
+from gradserve.schemas.training import TrainOptions
+from gradserve.service.backend import Backend
+from gradserve.service.datasets.stored import get_contents
+from gradserve.service.jobs.passes import local_rows
+from gradserve.tables import Profile
+
+
+def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> Plan:
+    rows = local_rows(backend, get_contents(backend, dataset_id))
+    reasons = _left_out(rows.profiles, options)
+    try:
+        return Plan(features=check(rows, options), reasons=reasons, problem=None)
+    except Invalid as problem:
+        unused = {*reasons, *options.exclude, *options.reserved}
+        usual = [profile.name for profile in rows.profiles if profile.name not in unused]
+        features = usual if options.features is None else options.features
+        faulty = [p.name for p in rows.profiles if p.problem and p.problem in problem.detail]
+        note = Note(code=problem.code, message=problem.detail, columns=faulty, severity="warning")
+        return Plan(features=features, reasons=reasons, problem=note)
+
+
+def list_targets(backend: Backend, dataset_id: str) -> Targets:
+    """The suggestion is the last column that would make a feature, and a number if any is."""
+    rows = local_rows(backend, get_contents(backend, dataset_id))
+    targets = [Target(name=p.name, problem=_why_no_target(rows, p)) for p in rows.profiles]
+    possible = [p for p, target in zip(rows.profiles, targets, strict=True) if not target.problem]
+    if not possible:
+        return Targets(targets=targets, suggested=None)
+    # A target is never judged as a feature, so each of two takes a turn as the other's.
+    ends = (TrainOptions(target=end.name) for end in (possible[0], possible[-1]))
+    unlikely = {name for options in ends for name in _left_out(rows.profiles, options)}
+    best = max(
+        reversed(possible),
+        key=lambda p: (p.name not in unlikely, p.type == "number" or p.distinct == 2),
+    )
+    return Targets(targets=targets, suggested=best.name)
+
+
+def _why_no_target(rows: Rows, column: Profile) -> str | None:
+    try:
+        check(replace(rows, profiles=[column]), TrainOptions(target=column.name))
+    except Invalid as problem:
+        return problem.detail
+    return None
+
+
+def _left_out(profiles: list[Profile], options: TrainOptions) -> dict[str, str]:
+    """The reason for each column that goes unused if no option names it."""
+    unnamed = TrainOptions(
+        target=options.target,
+        exclude=[profile.name for profile in profiles if profile.problem],
+        fit_intercept=options.fit_intercept,
+        validation=options.validation,
+    )
+    notes: list[Note] = []
+    with suppress(Invalid):  # what is known by then still holds
+        selection = select(profiles, unnamed)
+        notes = selection.notes
+        encoding, notes = encode(selection, survey_of_dataset(selection, profiles), penalised=True)
+        notes = [note for note in notes if encoding.types.keys().isdisjoint(note.columns)]
+    return {name: _reason(note) for note in notes for name in note.columns}
+
+
+def _reason(note: Note) -> str:
+    """From "'x' is left out: it is empty. Name it…", the middle."""
+    return note.message.rpartition(" is left out: ")[2].partition(". ")[0].rstrip(".")
