@@ -1,9 +1,7 @@
 """The page in Chromium. Its fixture fails any test that meets a script error or leaves loopback."""
 
 import csv
-import json
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -11,43 +9,19 @@ import statsmodels.formula.api as smf
 from pandas import DataFrame, read_csv
 from playwright.sync_api import expect
 
-from tests.harness.process import environment
 from tests.harness.server import Server, refused
 from tests.harness.tables import B
-
-PHONE = {"width": 360, "height": 740}
-
-
-def visit(page, api, model):
-    page.goto(f"{api.url}/#/models/{model['id']}")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def shown_model(page, api):
-    page.wait_for_url(re.compile(r"#/models/m_"))
-    return api.get(page.url.partition("#")[2], wait=60)
-
-
-def run_shown_command(page, **variables):
-    line = page.locator(".command code").inner_text()
-    shell = ["sh", "-c", f"{line} --silent --noproxy '*'"]
-    return json.loads(subprocess.check_output(shell, env=environment(**variables)))
-
-
-def tab_to(page, target):
-    expect(target).to_be_visible()
-    for _ in range(40):
-        page.keyboard.press("Tab")
-        if target.evaluate("element => element === document.activeElement"):
-            return
-    pytest.fail(f"the keyboard cannot reach {target}")
-
-
-def spills(page):
-    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+from tests.server.web.browsing import (
+    PHONE,
+    button,
+    drop,
+    labelled,
+    run_shown_command,
+    shown_model,
+    spills,
+    tab_to,
+    visit,
+)
 
 
 def test_the_keyboard_alone_goes_from_the_example_to_a_prediction(api, page, houses):
@@ -90,16 +64,6 @@ def test_the_keyboard_alone_goes_from_the_example_to_a_prediction(api, page, hou
     assert download.value.path().read_text() == api.http.get(export).text
 
 
-def drop(page, name, content):
-    script = """([name, content]) => {
-        const transfer = new DataTransfer();
-        transfer.items.add(new File([content], name));
-        return transfer;
-    }"""
-    transfer = page.evaluate_handle(script, [name, content])
-    page.locator(".dropzone").dispatch_event("drop", {"dataTransfer": transfer})
-
-
 def test_names_and_levels_are_just_text(api, page):
     names = ["<script>", "$x^$", "__proto__", "it's $(echo a) & b#", "<img src=x>"]
     random = np.random.default_rng(0)
@@ -107,7 +71,7 @@ def test_names_and_levels_are_just_text(api, page):
         [["<b>a", "b'`c`"][i % 2], *map(str, random.integers(1, 99, size=4))] for i in range(30)
     ]
     page.goto(api.url)
-    drop(page, "<i>.csv", "\n".join(",".join(row) for row in [names, *rows]))
+    drop(page, {"<i>.csv": "\n".join(",".join(row) for row in [names, *rows])})
     expect(page.locator("h1")).to_have_text("<i>.csv")
     page.get_by_label("Use of __proto__").select_option("With its square")
     button(page, "Train").click()
@@ -123,13 +87,13 @@ def test_names_and_levels_are_just_text(api, page):
 
 def test_a_refusal_is_shown_where_it_was_caused(api, page):
     page.goto(api.url)
-    drop(page, "header.csv", "x,y\n")
+    drop(page, {"header.csv": "x,y\n"})
     expect(page.locator(".dropzone [role=alert]")).to_contain_text("rows")
-    drop(page, "good.csv", "x,y\n1,2\n2,3\n3,5\n")
+    drop(page, {"good.csv": "x,y\n1,2\n2,3\n3,5\n"})
     page.get_by_text("Advanced options").click()
     page.get_by_label("Learning rate").fill("fast")
     button(page, "Train").click()
-    expect(page.get_by_role("alert")).to_contain_text("learning_rate")
+    expect(page.get_by_role("alert")).to_contain_text("“Learning rate”")
     page.goto(f"{api.url}/#/models/nobody")
     expect(page.get_by_role("alert")).to_contain_text("There is no model 'nobody'")
 
@@ -190,7 +154,7 @@ def test_changing_one_option_keeps_all_the_others(api, page, houses):
     first = api.train(target="price", dataset_id=first["dataset_id"], **options)
     visit(page, api, first)
     page.get_by_role("link", name="Change options").click()
-    page.get_by_label("Seed").fill("7")
+    labelled(page, "Seed").fill("7")
     button(page, "Train").click()
     assert shown_model(page, api)["options"] == first["options"] | {"seed": 7}
 

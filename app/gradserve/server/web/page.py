@@ -31,11 +31,11 @@ _HEADERS = {
 
 @cache
 def _files() -> dict[str, Path]:
-    here = Path(__file__).parent
+    folder = Path(__file__).with_name("static")
     # A wheel holds the example among the static files. A checkout has it at the top.
-    example = here.parents[3] / "examples" / "houses.csv"
-    found = [example, *(here / "static").iterdir()]
-    return {file.name: file for file in found if file.suffix in _TYPES and file.is_file()}
+    found = {"houses.csv": folder.parents[4] / "examples" / "houses.csv"}
+    found |= {file.relative_to(folder).as_posix(): file for file in folder.rglob("*")}
+    return {name: file for name, file in found.items() if file.suffix in _TYPES and file.is_file()}
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
@@ -43,7 +43,7 @@ def page() -> FileResponse:
     return static("index.html")
 
 
-@router.get("/static/{name}")
+@router.get("/static/{name:path}")
 def static(name: str) -> FileResponse:
     if (file := _files().get(name)) is None:
         raise NotFound("not_found", f"The page has no file {quoted(name)}.")

@@ -1,11 +1,12 @@
 // Chooses the view from the address, and asks for the key when the server wants one.
 
-import { key, leave, setKey } from "./api.js";
-import { datasetView } from "./dataset.js";
-import { card, field, fill, h, heading, input, link, problem, submit } from "./dom.js";
 import { datasetsView, modelsView, versionsView } from "./lists.js";
-import { modelView } from "./model.js";
-import { startView } from "./start.js";
+import { modelView } from "./models/model.js";
+import { key, leave, setKey } from "./shared/api.js";
+import { card, field, fill, h, heading, input, link, notice, submit } from "./shared/dom.js";
+import { problem } from "./shared/feedback.js";
+import { datasetView } from "./tables/dataset.js";
+import { startView } from "./tables/start.js";
 
 const VIEWS = new Map([
   ["", startView],
@@ -34,8 +35,8 @@ async function show({ moved }) {
     content = await view(id && decodeURIComponent(id), new URLSearchParams(query));
   } catch (error) {
     if (signal.aborted) return;
-    const title = heading("This page cannot be shown");
-    content = [title, problem(error.message), h("p", link("#/models", "See all models"))];
+    const title = heading(error.status === 404 ? "Not found" : "This page cannot be shown");
+    content = [title, problem(error), h("p", link("#/", "Start with a table"))];
   }
   if (signal.aborted) return;
   fill(main, content);
@@ -46,7 +47,7 @@ async function show({ moved }) {
 function signIn({ detail }) {
   leave();
   const refusal = detail.code === "key_needed" ? "That key was not accepted." : detail.detail;
-  const outcome = h("div", key() && problem(refusal));
+  const outcome = h("div", key() && problem({ detail: refusal }));
   setKey(null);
   signOut.hidden = true;
   const secret = input({ type: "password", required: true, autocomplete: "current-password" });
@@ -75,11 +76,19 @@ function signIn({ detail }) {
   secret.focus();
 }
 
+let waitingNotice;
+
+function showWaiting({ detail: waiting }) {
+  if (waiting) waitingNotice ??= notice("The server does not answer. Trying again…");
+  else waitingNotice = waitingNotice?.remove();
+}
+
 signOut.onclick = () => {
   setKey(null);
   show({ moved: true });
 };
 addEventListener("keyneeded", signIn);
 addEventListener("hashchange", () => show({ moved: true }));
-addEventListener("refresh", () => show({ moved: false }));
+addEventListener("waiting", showWaiting);
+addEventListener("show", ({ detail }) => show(detail));
 show({ moved: false });

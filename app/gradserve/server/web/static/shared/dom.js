@@ -54,52 +54,7 @@ export function table(name, headings, rows) {
 
 export const badge = (text, tone = text) => h(`span.badge.${tone}`, text);
 
-const WARNINGS = /^(not_|overfit|no_better|exact_fit|constant_target|out_of_range|unseen)/;
-
-export function notes(list) {
-  const item = (note) => h(WARNINGS.test(note.code) ? "li.warning" : "li", note.message);
-  return list.length > 0 && h("ul.notes", list.map(item));
-}
-
-export const problem = (message) => h("p.problem", { role: "alert" }, message);
-
-/** Runs work that may be refused, and shows the reason in `place`. */
-export async function attempt(place, work) {
-  try {
-    await work();
-  } catch (error) {
-    if (error.name !== "AbortError") fill(place, problem(error.message));
-  }
-}
-
-/** A handler that runs once at a time. It marks its element busy: disabling would drop focus. */
-export function handler(place, work) {
-  return async (event) => {
-    event.preventDefault();
-    const source = event.currentTarget;
-    if (source.ariaBusy) return;
-    source.ariaBusy = "true";
-    fill(place);
-    await attempt(place, () => work(event));
-    source.ariaBusy = null;
-  };
-}
-
-export const button = (text, place, work, style = "plain") =>
-  h(`button.${style}`, { type: "button", onclick: handler(place, work) }, text);
-
 export const submit = (text) => h("button.primary", { type: "submit" }, text);
-
-/** A button that opens the file dialog. */
-export function chooser(text, place, work, style = "plain") {
-  const files = h("input", { type: "file", hidden: true });
-  files.onchange = handler(place, async () => {
-    const [file] = files.files;
-    files.value = ""; // so that choosing the same file again is a change
-    if (file) await work(file);
-  });
-  return [h(`button.${style}`, { type: "button", onclick: () => files.click() }, text), files];
-}
 
 export function command(text) {
   const code = h("code", text);
@@ -132,7 +87,21 @@ export function heading(title, marks, about, actions) {
   );
 }
 
-export const go = (hash) => location.assign(hash);
+export const fields = (...children) => h("div.fields", children);
 
-/** Draws the current view again, as it now is on the server. */
-export const refresh = () => dispatchEvent(new Event("refresh"));
+export const row = (...children) => h("div.actions", children);
+
+export function toggle(text, hint) {
+  const box = h("input", { type: "checkbox" });
+  return [box, h("label.toggle", box, h("span", text, hint && h("small", hint)))];
+}
+
+export const working = (text) => [h("p.muted", { role: "status" }, text), h("progress")];
+
+/** A line above every view, which stays until it is dismissed or removed. */
+export function notice(...children) {
+  const dismiss = h("button.quiet", { type: "button", onclick: () => line.remove() }, "Dismiss");
+  const line = h("div.notice", h("div", children), dismiss);
+  document.querySelector("#notices").append(line);
+  return line;
+}

@@ -1,64 +1,60 @@
 // A model: its job while that runs, and then everything that can be read from it.
 
-import { call, events, path, pause, request, running } from "./api.js";
+import { call, events, path, pause, running } from "../shared/api.js";
+import { badge, card, h, heading, link } from "../shared/dom.js";
+import { attempt, notes, outlet, problem } from "../shared/feedback.js";
+import { count, modelName, number, time } from "../shared/format.js";
+import { ending, pin, statusOf } from "../shared/jobs.js";
+import { go, goInstead, refresh } from "../shared/navigation.js";
 import { descentCards } from "./descent.js";
-import {
-  attempt,
-  badge,
-  button,
-  card,
-  go,
-  h,
-  heading,
-  link,
-  notes,
-  problem,
-  refresh,
-  save,
-} from "./dom.js";
-import { count, modelName, number, time } from "./format.js";
-import { ending, statusOf } from "./lists.js";
+import { exportCard, scoreCard } from "./files.js";
+import { newRowsCard } from "./fresh.js";
 import { plot } from "./plot.js";
-import { predictCard, scoreCard } from "./predict.js";
-import { coefficientTable, equation, scores } from "./results.js";
+import { predictCard } from "./predict.js";
+import { coefficientTable, equation } from "./results.js";
+import { scores } from "./scores.js";
 
 const REDRAW_MILLISECONDS = 700;
 
 export async function modelView(id, query) {
   const model = await call(path`models/${id}`);
-  const [outcome, address] = [h("div"), path`models/${model.id}`];
-  const live = model.name && (await call(path`names/${model.name}`));
+  const outcome = outlet();
+  const form = path`#/datasets/${model.dataset_id}?from=${model.id}`;
+  const inForm = (remedy, { columns }) => go(form, { remedy, note: { columns } });
+  const offers = {
+    read: inForm,
+    train: inForm,
+    keep: inForm,
+    pin: () => pin(model.name, model.version),
+  };
   let body;
   if (running(model)) body = progressCard(model, outcome);
-  else if (model.status === "ready") {
-    const [summary, { features }] = await Promise.all([
-      call(`${address}/summary`),
-      call(`${address}/features`),
-    ]);
-    body = readyCards(model, summary, features, query);
-  } else {
+  else if (model.status === "ready") body = await readyCards(model, query, offers);
+  else {
     body = [
-      model.error && problem(model.error.detail),
-      notes(model.notes),
+      model.error && problem(model.error, offers),
+      notes(model.notes, offers),
       descentCards(model, query),
     ];
   }
-  const marks = [statusOf(model), live?.model_id === model.id && badge("live")];
+  const marks = [
+    statusOf(model),
+    model.live && badge("live"),
+    model.why_not_live && badge("not live", "cancelled"),
+  ];
   const about = [
     `Predicts ${model.target} from ${count(model.features.length, "feature")}`,
     model.metrics && ` · ${count(model.metrics.rows, "row")}`,
     ` · ${time(model.created_at)} · `,
     link(path`#/datasets/${model.dataset_id}`, "Dataset"),
+    model.why_not_live &&
+      !model.notes.some(({ code }) => code === "not_live") &&
+      ` · Not live: ${model.why_not_live}`,
   ];
   const actions = [
-    !running(model) &&
-      h(
-        "a.plain",
-        { href: path`#/datasets/${model.dataset_id}?from=${model.id}` },
-        "Change options",
-      ),
+    !running(model) && h("a.plain", { href: form }, "Change options"),
     model.name && h("a.plain", { href: path`#/names/${model.name}` }, "Versions"),
-    ending("models", model, outcome, () => go("#/models")),
+    ending("models", model, outcome, () => goInstead("#/models")),
   ];
   return [heading(modelName(model), marks, about, actions), outcome, body];
 }
@@ -96,19 +92,25 @@ function progressCard(model, outcome) {
   return card(model.status === "queued" ? "In the queue" : "Training", state, bar, costs.element);
 }
 
-function readyCards(model, summary, features, query) {
+async function readyCards(model, query, offers) {
+  const read = (part) => call(path`models/${model.id}/${part}`);
+  const [summary, formula, { features }] = await Promise.all(
+    ["summary", "equation", "features"].map(read),
+  );
   const figure = (title, kind, description) => card(title, plot(model, kind, description).element);
   const explained = summary.notes.filter((note) => note.code === "no_inference");
+  const { element: asking, predict } = predictCard(model, features);
   return [
-    card(null, equation(model, summary), scores(model), notes(model.notes)),
+    card(
+      null,
+      equation(model, formula, features),
+      scores(model),
+      notes(model.notes, { ...offers, predict }),
+    ),
     h(
       "div.pair",
-      predictCard(model, features),
-      figure(
-        "Fit",
-        "fit",
-        "The closer the rows lie to the line, the better the fit.",
-      ),
+      asking,
+      figure("Fit", "fit", "The closer the rows lie to the line, the better the fit."),
     ),
     descentCards(model, query, summary),
     card("Coefficients", coefficientTable(summary), notes(explained)),
@@ -125,26 +127,7 @@ function readyCards(model, summary, features, query) {
         "An even band is good. A curve or a funnel is a pattern that the model misses.",
       ),
     ),
+    newRowsCard(model),
     h("div.pair", scoreCard(model), exportCard(model)),
   ];
-}
-
-function exportCard(model) {
-  const outcome = h("div");
-  const download = (text, ending, query) =>
-    button(text, outcome, async () => {
-      const response = await request(path`models/${model.id}/export`, { query });
-      save(await response.blob(), `${model.name ?? model.id}.${ending}`);
-    });
-  return card(
-    "Take it elsewhere",
-    h("p.muted", "The whole model, with its handling of blanks, categories and dates."),
-    h(
-      "div.actions",
-      download("JSON", "json", { format: "json" }),
-      download("SQL for Postgres", "sql", { format: "sql" }),
-      download("SQL for SQLite", "sql", { format: "sql", dialect: "sqlite" }),
-    ),
-    outcome,
-  );
 }

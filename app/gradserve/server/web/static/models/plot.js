@@ -1,7 +1,8 @@
 // A plot from the server, drawn at the width that it is shown at so that its text stays legible.
 
-import { currentVisit, path, request } from "./api.js";
-import { fill, h, problem, save } from "./dom.js";
+import { currentVisit, path, request } from "../shared/api.js";
+import { fill, h, save } from "../shared/dom.js";
+import { problem } from "../shared/feedback.js";
 
 /** `redraw(query)` fetches it again. Calls that come while it is loading merge into one. */
 export function plot(model, kind, description, query = {}) {
@@ -34,7 +35,7 @@ export function plot(model, kind, description, query = {}) {
       await load().catch((error) => {
         const waiting = error.code === "model_not_ready" && "Descent has taken no step.";
         const calm = waiting || (error.code === "nothing_to_plot" && error.message);
-        fill(frame, calm ? h("p.muted", calm) : problem(error.message));
+        fill(frame, calm ? h("p.muted", calm) : problem(error));
         download.hidden = true;
       });
     }

@@ -27,37 +27,56 @@ export function withQuery(address, query = {}) {
   return text ? `${address}?${text}` : address;
 }
 
-export async function request(address, { method, query, json, file } = {}) {
+/** A GET waits for a server that is away. A `lasting` request goes on when the view is left. */
+export async function request(address, { method, query, json, file, lasting } = {}) {
   const headers = {};
   let body;
   if (key()) headers.Authorization = `Bearer ${key()}`;
   if (json) [body, headers["Content-Type"]] = [JSON.stringify(json), "application/json"];
   if (file) (body = new FormData()).append("file", file);
   method ??= body ? "POST" : "GET";
-  const { signal } = visit;
-  const response = await fetch(withQuery(address, query), { method, headers, body, signal }).catch(
-    () => {
-      signal.throwIfAborted();
-      throw new Error("The server did not answer. Check that it is running, then try again.");
-    },
-  );
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  if (problem.code === "key_needed" || problem.code === "predict_only") {
-    dispatchEvent(new CustomEvent("keyneeded", { detail: problem }));
+  const signal = lasting ? null : visit.signal;
+  for (;;) {
+    const sent = fetch(withQuery(address, query), { method, headers, body, signal });
+    const response = await sent.catch(() => null);
+    const refusal = !response?.ok && (await refusalOf(response));
+    signal?.throwIfAborted();
+    const waiting = method === "GET" && Boolean(refusal.away);
+    dispatchEvent(new CustomEvent("waiting", { detail: waiting }));
+    if (!refusal) return response;
+    if (!waiting) throw refusal;
+    await pause(1000);
   }
-  signal.throwIfAborted();
-  const message = problem.detail ?? `The server answered with status ${response.status}.`;
-  throw Object.assign(new Error(message), { status: response.status, code: problem.code });
+}
+
+async function refusalOf(response) {
+  if (!response) {
+    const message = "The server did not answer. Check that it is running, then try again.";
+    return Object.assign(new Error(message), { away: true });
+  }
+  const { status } = response;
+  const { code, detail, remedies } = await response.json().catch(() => ({}));
+  if (code === "key_needed" || code === "predict_only") {
+    dispatchEvent(new CustomEvent("keyneeded", { detail: { code, detail } }));
+  }
+  // With no code, it is a proxy that answers.
+  const away = code ? code === "database_unavailable" : status >= 502;
+  const error = new Error(detail ?? `The server answered with status ${status}.`);
+  return Object.assign(error, { status, code, remedies, away });
+}
+
+/** For `catch`: what has been deleted becomes undefined. */
+export function unlessGone(error) {
+  if (error.status !== 404) throw error;
 }
 
 export const call = async (address, options) => (await request(address, options)).json();
 
-/** Server-sent events, in the batches that they arrive in. EventSource cannot send a key. */
+/** Server-sent events in batches, until they end or break off. EventSource cannot send a key. */
 export async function* events(address) {
   const reader = (await request(address)).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done;) {
+  for (let chunk; !(chunk = await reader.read().catch(() => ({ done: true }))).done;) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     yield blocks
