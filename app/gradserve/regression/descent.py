@@ -1,15 +1,17 @@
 """The descent loop, and the verdict on where it ended."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gradserve.regression.coordinates import Coordinates, Quadratic
 from gradserve.regression.design import Floats
-from gradserve.regression.plan import Plan
+from gradserve.regression.faces import face_steps
+from gradserve.regression.plan import Plan, is_stiff_lasso
 from gradserve.schemas.models import StopReason
 
 CONVERGED = 1e-6  # the greatest distance to the optimum that counts as there
@@ -46,6 +48,9 @@ def descend(plan: Plan, start: Floats, quadratic: Quadratic | None = None) -> It
     The cost is the summary's, unless another `quadratic` of the same curvature is given.
     """
     quadratic = quadratic or Quadratic(plan.coordinates.goal, plan.coordinates.floor)
+    if plan.patience is not None:
+        yield from _ending_on_faces(plan, start, quadratic, plan.patience)
+        return
     tolerance = NO_STEP if plan.tolerance is None else plan.tolerance
     steps, diverges = _steps(plan, start, quadratic), plan.diverges
     first = last = next(steps)
@@ -61,6 +66,30 @@ def descend(plan: Plan, start: Floats, quadratic: Quadratic | None = None) -> It
             return
         if step.cost > RUNAWAY * first.cost if diverges else tolerance and step.size <= tolerance:
             return
+
+
+def _ending_on_faces(
+    plan: Plan, start: Floats, quadratic: Quadratic, patience: int
+) -> Iterator[Step]:
+    """Steps of one rate while they may be enough, and then those of `face_steps`."""
+    opening = replace(plan, patience=None, max_iterations=min(patience, plan.max_iterations))
+    for last in descend(opening, start, quadratic):
+        yield last
+    coordinates, evaluate = plan.coordinates, _cost_and_gradient(plan.coordinates, quadratic)
+    for position in _on_faces(coordinates, last.position):
+        if last.iteration == plan.max_iterations:
+            return
+        size = coordinates.length(position - last.position)
+        if size > ROUNDING or (np.sign(position) != np.sign(last.position)).any():
+            cost, _, steepness = evaluate(position)
+            yield (last := Step(last.iteration + 1, position, cost, steepness, size))
+
+
+def _on_faces(standardized: Coordinates, position: Floats) -> Iterator[Floats]:
+    """The level is independent of standardised slopes, so the first step settles it."""
+    goal, l1 = standardized.goal, standardized.objective.penalty.l1
+    for slopes in face_steps(standardized.matrix[1:, 1:], goal[1:], l1, position[1:]):
+        yield np.append(goal[0], slopes)
 
 
 def _steps(plan: Plan, position: Floats, quadratic: Quadratic) -> Iterator[Step]:
@@ -115,8 +144,12 @@ def judge(plan: Plan, last: Step) -> Solution:
     """Measure the end of a descent against the exact optimum."""
     coordinates, objective = plan.coordinates, plan.coordinates.objective
     intercept, slopes = coordinates.coefficients(last.position)
+    size = 1.0  # slopes that cancel each other may be huge, and are known only relative to that
     if coordinates.scaling == "whiten":
         best = coordinates.goal  # A is I; a trip through R⁻¹ and back would only add rounding
+    elif coordinates.scaling == "standardize" and is_stiff_lasso(coordinates) and not plan.diverges:
+        [best] = deque(_on_faces(coordinates, last.position), maxlen=1)
+        size = max(coordinates.length(best), 1)
     else:
         optimum = objective.optimum(near=np.zeros_like(slopes) if plan.diverges else slopes)
         best = coordinates.position(objective.means[-1] - objective.means[:-1] @ optimum, optimum)
@@ -127,5 +160,5 @@ def judge(plan: Plan, last: Step) -> Solution:
         reason = "diverged"
     elif last.iteration == plan.max_iterations and not 0 < last.size <= (plan.tolerance or 0):
         reason = "max_iterations"
-    distance = coordinates.length(last.position - best)
+    distance = coordinates.length(last.position - best) / size
     return Solution(float(intercept), slopes, last.iteration, reason, distance)

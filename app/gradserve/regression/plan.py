@@ -15,6 +15,8 @@ from gradserve.schemas.training import DescentOptions
 SLOW = 10  # past this condition number L/μ, plain descent needs hundreds of iterations
 HOPELESS_ITERATIONS = 10_000  # enough to watch a descent that no limit would let converge
 L1_ITERATIONS = 200_000  # zeros improve the conditioning by more than the spectrum can foretell
+STIFF = 1e4  # past this L/μ, even momentum may need thousands of iterations
+PATIENCE = 500  # iterations in which shrinkage finds most zeros; two a term, if that is more
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Plan:
     momentum: float
     max_iterations: int
     tolerance: float | None  # None: stop when only rounding is left
+    patience: int | None = None  # after so many iterations, go on by whitened steps on faces
 
     @property
     def max_learning_rate(self) -> float:
@@ -51,7 +54,16 @@ def plan_descent(objective: Objective, options: DescentOptions) -> Plan:
     if rate == "auto":
         rate = safe_rate(coordinates, momentum)
     limit = options.max_iterations or _enough_iterations(coordinates, rate, momentum)
-    return Plan(coordinates, optimizer, rate, momentum, limit, options.tolerance)
+    ours = options.optimizer == options.learning_rate == options.scaling == "auto"
+    patience = None
+    if ours and options.tolerance is None and is_stiff_lasso(coordinates):
+        patience = max(PATIENCE, 2 * len(objective.terms))
+    return Plan(coordinates, optimizer, rate, momentum, limit, options.tolerance, patience)
+
+
+def is_stiff_lasso(coordinates: Coordinates) -> bool:
+    least, greatest = coordinates.curvatures
+    return bool(coordinates.objective.penalty.l1) and greatest > STIFF * least
 
 
 def safe_rate(coordinates: Coordinates, momentum: float) -> float:
