@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack
 
-from gradserve.regression.design import Floats, triangular
+from gradserve.regression.design import Floats, Observations, triangular
 from gradserve.regression.doubled import exact_sum
 from gradserve.regression.moments import Basis, Moments
 
@@ -18,6 +18,10 @@ SMALL_WORK, EXACT_INVERSE_NORM = 2_000_000, 100
 # computed from others differs from them by 5e-15. Indicators are known only through products.
 DENSE_NOISE = 2e-14
 SPARSE_NOISE = 1e-10
+ARITHMETIC_NOISE = 1e-15  # what a few operations on floats leave
+
+# In a column whose mean is this many spreads from zero, 15 digits may be too rough a guess.
+OFFSET = 1e6
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,27 @@ class Summary:
     def about_origin(self) -> "Summary":
         """The summary for a model with no intercept: RᵀR holds the uncentred moments."""
         factor = triangular(np.vstack([self.means, self.factor]))
-        return replace(self, means=np.zeros_like(self.means), factor=factor)
+        noise = np.maximum(self.noise, ARITHMETIC_NOISE * abs(self.means))
+        return replace(self, means=np.zeros_like(self.means), factor=factor, noise=noise)
+
+    def knowing(self, sample: Observations) -> "Summary":
+        """With less noise in each column of large offset whose cells show that they have less."""
+        design, noise = sample.design, self.noise.copy()
+        dense = [*design.order[design.sparse_width :], -1]
+        for column, cells in zip(dense, [*design.dense.T, sample.target], strict=True):
+            if abs(self.means[column]) > OFFSET * self.reach[column]:
+                least = DENSE_NOISE * self.reach[column]
+                noise[column] = np.clip(_rounding(cells), least, noise[column])
+        return replace(self, noise=noise)
+
+
+def _rounding(cells: Floats) -> float:
+    """The most that rounding can have moved cells which all have about the same size."""
+    values = np.unique(cells)
+    if len(values) > 1 and (values == values.round()).all() and abs(values).max() < 2**53:
+        return 0  # a float holds such whole numbers exactly
+    finest_step = np.diff(values).min(initial=np.inf)
+    return float(max(finest_step, ARITHMETIC_NOISE * abs(values[0])))
 
 
 def quick_summary(total: Moments, basis: Basis) -> Summary | None:
