@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradserve.model.fitted import FittedModel
-from gradserve.schemas.plans import Equation, Summand
+from gradserve.schemas.page import Equation, Summand
 
 MOST_TERMS = 12
 FEWEST_DIGITS, MOST_DIGITS = 5, 17

@@ -8,7 +8,7 @@ from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting import Rows, check
 from gradserve.schemas.base import Note
-from gradserve.schemas.plans import Plan, Target, Targets
+from gradserve.schemas.page import Plan, Target, Targets
 from gradserve.schemas.training import TrainOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import get_contents
