@@ -83,6 +83,20 @@ def test_another_unit_is_refused(score, learnt, earlier, later):
         typed_json([{"x": later}], {"x": "number"}, like)
 
 
+def test_a_later_file_may_bring_a_sentinel_unless_earlier_rows_had_such_numbers(
+    read, score, learnt
+):
+    later = "x,y\n1,1\n2,1\n999,1\n999,1\n"
+    for earlier, options, value in (
+        ("5", {}, None),
+        ("900", {}, 999),
+        ("5", {"types": {"x": "number"}}, 999),
+    ):
+        like = learnt(f"x,y\n1,1\n{earlier},1\n", **options)
+        assert score(later, {"x": "number"}, like=like)[1]["x"][-1] == value
+        assert read(later, like=like).columns["x"][-1] == value
+
+
 def test_what_a_program_writes_has_one_meaning(learnt):
     like = learnt("x;d\n1,5;2024-31-01\n", date_format="%Y-%d-%m")
     data = {"x": ["1.234", 1.234, "1,234", "1.234,5"], "d": ["2024-01-02"] * 4}

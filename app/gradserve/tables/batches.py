@@ -1,6 +1,5 @@
 """Typing one batch of a source, and gathering the evidence on how all of it should be read."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,10 +19,11 @@ from gradserve.tables.values import tallies
 from gradserve.tables.values.cells import filled_rows, to_frame
 from gradserve.tables.values.columns import Converted, check_cell_length, convert, quote_cell
 from gradserve.tables.values.readings import Reading, decide
-from gradserve.tables.values.tallies import TEXT, Tally, tally, tally_together
+from gradserve.tables.values.tallies import TEXT, Tally, tally
 
 # A call to polars costs as much as thousands of cells, so columns shorter than that share calls.
 _SHORT = 4000
+_TEXT = (pl.String, pl.Struct)
 _LISTED = 21  # copies of the header, which is more than a note shows
 
 
@@ -144,23 +144,20 @@ def _data_rows(task: Task, batch: Batch) -> tuple[Batch, list[Row], int]:
 
 
 def _convert_all(task: Task, batch: Batch, plan: Plan) -> dict[int, Converted]:
-    height, converted = len(batch.lines), {}
-    alike = defaultdict(list)
-    for position in plan.positions if height < _SHORT else ():
-        reading = plan.readings[position]
-        if _is_wordy(batch.columns[position]) and not (reading.fault or reading.spellings):
+    converted, alike = {}, defaultdict(list)
+    for position in plan.positions:
+        reading, is_text = plan.readings[position], batch.columns[position].dtype == pl.String
+        if is_text and len(batch.lines) < _SHORT and not reading.spellings:
             alike[reading].append(position)
+        else:
+            converted[position] = _convert(task, batch, position, reading)
     for reading, positions in alike.items():
-        stacked = pl.concat([batch.columns[position].rename("") for position in positions])
-        if positions[1:] and (whole := convert(stacked, reading, task.options)).culprit is None:
-            check_cell_length([task.names[position] for position in positions], whole.values)
-            for n, position in enumerate(positions):
-                converted[position] = Converted(whole.values.slice(n * height, height))
-    return {
-        position: converted.get(position)
-        or _convert(task, batch, position, plan.readings[position])
-        for position in plan.positions
-    }
+        columns = [batch.columns[position] for position in positions]
+        converted.update(zip(positions, convert(columns, reading, task.options), strict=True))
+    for position, column in converted.items():
+        if column.counts is None:
+            check_cell_length([task.names[position]], column.values)
+    return converted
 
 
 def _convert(task: Task, batch: Batch, position: int, reading: Reading) -> Converted:
@@ -170,19 +167,19 @@ def _convert(task: Task, batch: Batch, position: int, reading: Reading) -> Conve
     labels = cells.unique().drop_nulls() if is_text and len(familiar) <= limits.TERMS else None
     if labels is not None and familiar.issuperset(labels.to_list()):
         return Converted(cells, counts={TEXT: cells.count()})
-    converted = convert(cells, reading, task.options)
-    check_cell_length([task.names[position]], converted.values)
+    [converted] = convert([cells], reading, task.options)
     if labels is None or converted.values is not cells or labels.str.contains(LABEL).any():
         return converted
-    if tally(labels, None, task.options)[TEXT] < len(labels):
+    if tally([labels], None, task.options)[0][TEXT] < len(labels):
         return converted
+    check_cell_length([task.names[position]], labels)
     familiar.update(labels.to_list())
     return Converted(cells, counts={TEXT: cells.count()})
 
 
 def _may_label(cells: pl.Series, converted: Converted | None, counts: dict[str, int]) -> bool:
     """Whether a column may hold a word such as Total. Most are known not to."""
-    if cells.dtype not in (pl.String, pl.Struct):
+    if cells.dtype not in _TEXT:
         return False
     if converted is None:
         return bool(counts.get(TEXT) or counts.get(tallies.WORDY))
@@ -190,34 +187,19 @@ def _may_label(cells: pl.Series, converted: Converted | None, counts: dict[str, 
     return converted.counts is None and (is_text or converted.culprit is not None)
 
 
-def _is_wordy(cells: pl.Series) -> bool:
-    """Text that does not start like the plain numbers for which there is a quick way."""
-    return cells.dtype == pl.String and not re.fullmatch("-?[0-9.,]+", str(cells.first()))
-
-
 def _tallies(task: Task, batch: Batch, positions: Sequence[int]) -> dict[int, Tally]:
-    short = [
-        position
-        for position in (positions if len(batch.lines) < _SHORT else ())
-        if _is_wordy(batch.columns[position]) and not task.expected[position]
-    ]
-    together = tally_together([batch.columns[p] for p in short], task.options) if short else []
-    counts = dict(zip(short, together, strict=True))
+    counts, alike = {position: Tally() for position in positions}, defaultdict(list)
     for position in positions:
-        if position not in counts:
-            counts[position] = _tally(task, batch.columns[position], task.expected[position])
-        if position in batch.lost:
-            counts[position][tallies.LOST] = 1
+        style, is_text = task.expected[position], batch.columns[position].dtype in _TEXT
+        # When scoring, the other columns are tallied too: they may show the file's decimal mark.
+        if (style and style.type != "category") or (not style and (is_text or not task.scoring)):
+            alike[style].append(position)
+    for style, some in alike.items():
+        columns = [batch.columns[position] for position in some]
+        counts.update(zip(some, tally(columns, style, task.options), strict=True))
+    for position in batch.lost.keys() & counts:
+        counts[position][tallies.LOST] = 1
     return counts
-
-
-def _tally(task: Task, cells: pl.Series, style: Style | None) -> Tally:
-    if style and style.type == "category":
-        return Tally()
-    # When scoring, the other columns are tallied too: they may show the file's decimal mark.
-    if task.scoring and not style and cells.dtype not in (pl.String, pl.Struct):
-        return Tally()
-    return tally(cells, style, task.options)
 
 
 def _known_decimals(task: Task, plan: Plan | None) -> dict[int, str]:

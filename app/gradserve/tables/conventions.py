@@ -1,7 +1,7 @@
 """How a table was read. A dataset and its models keep it, so that later rows are read alike."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ class Style:
     epoch: Epoch | None = None  # of dates that are written as counts
     sentinels: tuple[float, ...] = ()  # numbers that stand for a blank
     spellings: dict[str, list[str]] | None = None  # each level, and its other spellings
+    span: tuple[float, float] | None = field(default=None, compare=False)  # of its numbers
     literal: bool = False  # the type was given, so nothing more is guessed of the values
 
     @cached_property

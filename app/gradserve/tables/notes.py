@@ -46,7 +46,7 @@ _MESSAGES = {
     "numbers_as_codes": "Read the numbers in {} as codes, and so as a category. See `types`.",
     "sentinels": (
         "In {}, read {} as blank, since it lies far from all other values. To keep it, make the "
-        "column a number with `types`."
+        "column a number with `types` in training."
     ),
     "spellings_joined": (
         "In {}, read spellings such as {} as one level. To keep them apart, make the column a "
@@ -119,6 +119,13 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
                 "Two-digit years are read as 1950 to 2049; for earlier ones, write four digits.",
                 columns=[column.name],
             )
+        elif _may_count_days(column):
+            yield Note(
+                code="possible_dates",
+                message=f"Read {quoted(column.name)} as numbers, which may be a spreadsheet's day "
+                "counts. If they are, make the column a date with `types`.",
+                columns=[column.name],
+            )
     summed = [column.name for column in profiles if _holds_own_total(column)]
     if summed[1:] or (summed and profiles[0].rows >= 10):  # in a few rows, one may be chance
         yield Note(
@@ -177,6 +184,12 @@ def _may_straddle_centuries(column: Profile) -> bool:
     """Before 2000, and from 2035 to 2049, in days since 1970."""
     low, high = column.low or 0, column.high or 0
     return column.type == "date" and low < 10_957 and 23_741 <= high < 29_220
+
+
+def _may_count_days(column: Profile) -> bool:
+    """From 2000 to 2036, though its name does not say so."""
+    low, high = column.low or 0, column.high or 0
+    return column.type == "number" and column.rows >= 10 and 36_526 <= low < high <= 50_000
 
 
 def _holds_own_total(column: Profile) -> bool:

@@ -87,7 +87,8 @@ def _read_once(
 
     def accept(piece: TypedBatch, prepared: T) -> None:
         consumer.accept(piece.number, prepared)
-        if task.seeks_totals:
+        # A label makes its column text in every piece, or else the source is read again.
+        if task.seeks_totals and (task.scoring or pl.String in piece.typed.dtypes):
             numbers = [values for values in piece.typed.get_columns() if values.dtype == pl.Float64]
             ledger.add(numbers, piece.labelled)
 

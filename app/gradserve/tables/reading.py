@@ -172,7 +172,8 @@ def _retyped_or_blanked(typed: _Typed, task: Task) -> dict[str, Style]:
         if column.name in bare
         and (style := retyped(column, typed.clues[column.name], task.source.epoch))
     }
-    return changes | with_sentinels(typed.styles | changes, typed.clues)
+    ends = {name: clues.ends for name, clues in typed.clues.items()}
+    return changes | with_sentinels(typed.styles | changes, ends)
 
 
 def _respelled(typed: _Typed, task: Task) -> dict[str, Style]:
@@ -192,7 +193,9 @@ def _conventions(typed: _Typed, task: Task, like: Conventions) -> Conventions:
             continue
         if style.type == "number":
             listed = numbers_among(options.missing_values, style.convention or ".")
-            style = replace(style, sentinels=tuple(sorted({*style.sentinels, *listed})))
+            sentinels = tuple(sorted({*style.sentinels, *listed}))
+            ends = [column.low or 0, column.high or 0, *(style.span or ())]
+            style = replace(style, sentinels=sentinels, span=(min(ends), max(ends)))
         elif column.levels and not style.literal:
             style = with_spellings(style, column.levels)
         earlier = like.columns.get(column.name, style)

@@ -131,6 +131,10 @@ def test_rows_to_predict_may_come_as_other_tools_send_them(predict, body):
     assert ok(predict(json=body))["predictions"] == approx([4])
 
 
+def test_instances_need_no_content_type(predict):
+    assert ok(predict(content='{"instances": [3]}'))["predictions"] == approx([4])
+
+
 def test_a_key_that_is_repeated_or_an_option_in_a_record_is_refused(predict):
     assert refused(predict(content='{"data": [{"x": 3, "x": 4}]}'), 422, "'x'") == "repeated_key"
     refused(predict(json={"x": 3, "_interval": 0.9}), 422, "query")

@@ -173,6 +173,10 @@ def test_two_cells_above_two_columns_are_a_title(read, title):
     assert read(f"{title}\nx,y\n1,2\n3,4\n").columns == {"x": [1, 3], "y": [2, 4]}
 
 
+def test_descriptions_below_two_names_are_no_header(read):
+    assert read("Period,Sales\nThe month,What was sold\n1,2\n").frame.columns == ["Period", "Sales"]
+
+
 def test_header_row_passes_any_title(read, refusal, workbook):
     titles = '1;2;3;"\n' * 120
     assert read(titles + TABLE, header_row=121).columns == COLUMNS

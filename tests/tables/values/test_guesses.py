@@ -17,7 +17,7 @@ DAYS = [datetime(2024, 1, 31), datetime(2023, 12, 1), datetime(2024, 2, 29)]
     [
         ("sold", [20240131, 20231201, 20240229], DAYS),
         ("SoldDate", [45322, 45261, 45351], DAYS),
-        ("date", [45322.5], [datetime(2024, 1, 31, 12)]),
+        ("created_at", [45322.5], [datetime(2024, 1, 31, 12)]),
         ("month", ["01.2021", "10.2020"], [datetime(2021, 1, 1), datetime(2020, 10, 1)]),
         ("Zip Code", [10001, 94105], ["10001", "94105"]),
         ("home_postcode", [8001, 3000], ["8001", "3000"]),
@@ -50,6 +50,10 @@ def test_numbers_that_are_dates_or_codes_are_read_so(read, name, cells, values):
 )
 def test_numbers_that_only_resemble_them_stay(read, name, cells):
     assert read(csv(**{name: cells, "y": [1, 2, 3]})).columns[name] == list(map(float, cells))
+
+
+def test_day_counts_under_another_name_get_a_note(read):
+    assert read(csv(shipped=[45322, 45261] * 5)).notes["possible_dates"].columns == ["shipped"]
 
 
 def test_long_ids_are_exact_in_json(read):

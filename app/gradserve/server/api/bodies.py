@@ -32,7 +32,7 @@ _JSON_LIMIT = limits.JSON_BYTES, "JSON and tensors; send fewer rows, or a CSV or
 _ONE_LINE_OF_CSV = re.compile(rb"(?!\s*[\[{])[^\r\n\0,;]*[,;][^\r\n\0]*")
 ANY_OBJECT = re.compile(rb"\s*\{(?![^\n]*\}\r?\n\{)")  # but for JSON Lines
 _REQUEST = re.compile(
-    rb'\s*\{\s*"(data"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
+    rb'\s*\{\s*"((data|instances|dataframe_\w+)"\s*:\s*[\[{]|[Xy]"\s*:\s*\[\s*\[|(dataset_id|path)"\s*:[^\n]*\Z)'
 )
 
 

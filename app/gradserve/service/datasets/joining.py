@@ -125,6 +125,7 @@ def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> S
         for value in style.sentinels
         if style.literal or not any((p.low or 0) < value < (p.high or 0) for p in profiles)
     }
+    ends = [end for style in styles for end in style.span or () if end not in sentinels]
     agreed = Style(
         kind,
         convention=conventions.pop() if len(conventions) == 1 else None,
@@ -132,6 +133,7 @@ def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> S
         dash_is_zero=any(style.dash_is_zero for style in styles) or None,
         epoch=next((style.epoch for style in styles if style.epoch), None),
         sentinels=tuple(sorted(sentinels)),
+        span=(min(ends), max(ends)) if ends else None,
         literal=True,
     )
     levels = Counter[str]()

@@ -137,10 +137,11 @@ def _record_source(
     records: Callable[[], Iterator[tuple[int, Record]]], unit: str, request: Request
 ) -> Source:
     keys: Record = {}
-    rows = filled = 0
-    for _, record in records():  # a key may first appear in the last record
-        keys |= record
-        rows, filled = rows + 1, filled + len(record)
+    rest, rows, filled = map(itemgetter(1), records()), 0, 0
+    while run := list(islice(rest, _LINES_AT_ONCE)):  # a key may first appear in the last record
+        for record in run:
+            keys |= record
+        rows, filled = rows + len(run), filled + sum(map(len, run))
         check_width(len(keys))
     check_density(rows * len(keys), filled)
     step = rows_per_piece(len(keys), _CELL_BYTES * len(keys), request.piece_bytes)

@@ -24,6 +24,7 @@ from gradserve.tables.formats.trial import loads_within
 from gradserve.tables.refusals import check_expanded_size, is_too_sparse, no_rows, refusing_damage
 
 CELL_BYTES = 32  # in the library's grid, which spans from the first filled cell to the last
+_SOUGHT = 50  # the sheets among which a table is looked for
 DAMAGE = (*ZIP_DAMAGE, ParseError, StopIteration, KeyError)
 
 
@@ -103,7 +104,9 @@ def _choose(
 
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     chosen = None
-    for sheet in map(load, [name for name in every if name == request.like.sheet] or visible):
+    for sheet in map(
+        load, [name for name in every if name == request.like.sheet] or visible[:_SOUGHT]
+    ):
         if sheet.cells.height > 1 and sheet.cells.width > 1:  # more than a cover or some remarks
             chosen = sheet
             break

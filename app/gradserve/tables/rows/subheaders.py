@@ -37,7 +37,8 @@ def _describes(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _rules_off(row: Row, below: Sequence[Row]) -> bool:
-    return row.is_ruler and not all(cell == "---" for cell in row.cells)  # those are blanks
+    are_blanks = len(row.cells) > 1 and set(row.cells) == {"---"}
+    return row.is_ruler and not are_blanks
 
 
 # Each test, with the code and the words of its note.

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from gradserve.tables.rows.lines import Row, is_label, is_value, labels_over_values
 from gradserve.tables.rows.subheaders import gives_units, is_wordier
 
-_DETAIL = r"(?i)(?:report|title|period|source|exported|generated|created|printed|author)\b"
+_DETAIL = r"(?i)(?:report|exported|generated|printed)\b"
 
 
 def top_row(rows: list[Row], width: int, headed: bool | None) -> int:

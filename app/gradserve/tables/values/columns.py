@@ -23,22 +23,31 @@ class Converted:
     counts: dict[str, int] | None = None  # the tally, where converting has already given it
 
 
-def convert(cells: pl.Series, reading: Reading, options: ReadOptions) -> Converted:
-    """The typed values. A column with a fault stays text, so that nothing in it is lost."""
+def convert(columns: list[pl.Series], reading: Reading, options: ReadOptions) -> list[Converted]:
+    """Columns of one length and dtype, which share the fixed cost of being read alike.
+
+    One with a fault stays text, so that nothing in it is lost.
+    """
+    height, signs = len(columns[0]), list[str]()
+    cells = pl.concat(column.rename("") for column in columns) if columns[1:] else columns[0]
     if reading.type == "category":
-        return Converted(respelled(labels(cells, options.missing_values), reading))
-    values, misfits, signs = _read(cells, reading, options)
-    culprit = None if misfits is None else misfits[0]
+        values, misfits = respelled(labels(cells, options.missing_values), reading), None
+    else:
+        values, misfits, signs = _read(cells, reading, options)
     if reading.fault == "ambiguous":
         other = replace(reading, convention="," if reading.type == "number" else MONTH_FIRST)
-        culprit = (values != _read(cells, other, options)[0]).arg_true().first()
+        misfits = (values != _read(cells, other, options)[0]).arg_true()
     if reading.fault:
-        return Converted(stripped(as_text(cells), options.missing_values), culprit)
-    settled = culprit is None and reading.proven and not reading.unit
+        values = stripped(as_text(cells), options.missing_values)
+    culprits = {} if misfits is None else _first_of_each(misfits, height)
+    if columns[1:]:
+        parts = (values.slice(n * height, height) for n in range(len(columns)))
+        return [Converted(part, culprits.get(n)) for n, part in enumerate(parts)]
+    settled = reading.proven and not (culprits or reading.fault or reading.unit)
     if settled and reading.convention and not _hides_dashes(cells, values):
         counts = {reading.convention: values.count(), **{SIGN + sign: 1 for sign in signs}}
-        return Converted(values, counts=counts)
-    return Converted(values, culprit)
+        return [Converted(values, counts=counts)]
+    return [Converted(values, culprits.get(0))]
 
 
 def respelled(levels: pl.Series, style: Style) -> pl.Series:
@@ -100,6 +109,12 @@ def _order_in_words(order: str | None) -> str:
     if order in (DAY_FIRST, MONTH_FIRST):
         return f" with the {order}"
     return f" in the format {order}" if order else ""
+
+
+def _first_of_each(rows: pl.Series, height: int) -> dict[int, int]:
+    """Of rows in columns that stand end to end, the first in each column."""
+    firsts = rows.filter((rows // height).is_first_distinct())
+    return dict(divmod(row, height) for row in firsts)
 
 
 def _hides_dashes(cells: pl.Series, values: pl.Series) -> bool:

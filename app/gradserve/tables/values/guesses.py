@@ -14,7 +14,7 @@ from gradserve.tables.values.cells import as_text
 from gradserve.tables.values.sentinels import Ends, ends_of, find_sentinels
 from gradserve.tables.values.spellings import spellings_of
 
-_DATE_NAME = r"(?<!\bto )\b(?:date|datum|fecha|dob|timestamp)\b"
+_DATE_NAME = r"(?<!\bto )\b(?:date|datum|fecha|dob|timestamp)\b|ed (?:at|on)$"
 _TIME_NAME = rf"{_DATE_NAME}|\b(?:t|ts|ns|time|datetime|epoch|at|index)$"
 _ID_NAME = r"\b(?:id|no|nr|number|code|key|ref|sku|account|invoice|order|card)$"
 _AMOUNT_NAME = r"\b(?:amount|price|cost|value|revenue|sales|total|income|population)\b"
@@ -136,12 +136,16 @@ def retyped(column: Profile, clues: Clues, epoch: Epoch | None) -> Style | None:
     return next(filter(None, (rule(numbers) for rule in _RULES)), None)
 
 
-def with_sentinels(styles: Mapping[str, Style], clues: Mapping[str, Clues]) -> dict[str, Style]:
-    """The styles that gain some."""
-    ends = {name: clues[name].ends for name, style in styles.items() if style.type == "number"}
+def with_sentinels(styles: Mapping[str, Style], ends: Mapping[str, Ends]) -> dict[str, Style]:
+    """The styles that gain some. What lies among the numbers of earlier rows is none."""
+    numbers = {
+        name: ends[name] + Ends(Counter(), *style.span or ())
+        for name, style in styles.items()
+        if style.type == "number"
+    }
     return {
         name: replace(styles[name], sentinels=(*styles[name].sentinels, *found))
-        for name, found in find_sentinels(ends).items()
+        for name, found in find_sentinels(numbers).items()
         if not styles[name].literal
     }
 

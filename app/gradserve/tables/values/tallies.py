@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from gradserve.schemas.datasets import ReadOptions
@@ -67,30 +68,25 @@ _MAYBE_NO_WORD = rf"^(?:$|[^A-Za-z]|(?i:{_BLANK_WORD})\W*$)|{_MAYBE_VALUE}"
 _AND = "\t"  # between the kinds of one cell
 
 
-def tally(cells: pl.Series, style: Style | None, options: ReadOptions) -> Tally:
-    """Counts the cells of each kind. Given a style, the types other than its own are not tried."""
-    if cells.dtype == DATETIME:
-        return Tally({DATE: cells.count()})
-    dated = style is not None and style.type == "date"
-    real, text = (None, as_text(cells)) if dated else split(cells)
-    counts = Tally({NUMBER: 0 if real is None else real.count()})
-    if text is not None and not dated and not options.missing_values:
-        text = _count_plain_numbers(text, counts)
-        if not options.date_format and text.count():  # names and IDs are many, and quickly told
-            others = text.filter(text.str.contains(_MAYBE_NO_WORD))
-            counts[TEXT], text = text.count() - len(others), others
-    if text is not None and text.count():
-        distinct, rows = text.rename("").value_counts().get_columns()
-        found = pl.DataFrame({"kinds": _kinds(distinct, style, options), "rows": rows})
-        counts.update(_counted(found.group_by("kinds").sum().iter_rows()))
+def tally(columns: Sequence[pl.Series], style: Style | None, options: ReadOptions) -> list[Tally]:
+    """Counts each column's cells of each kind. Given a style, only its type is tried.
+
+    Telling kinds has a large fixed cost, so the columns share it.
+    """
+    counts, spelt = [Tally() for _ in columns], []
+    for place, cells in enumerate(columns):
+        text = _count_quickly(cells, counts[place], style, options)
+        if text is not None and text.count():
+            spelt.append((place, text.rename("cell").value_counts()))
+    if spelt:
+        places = np.repeat([place for place, _ in spelt], [len(some) for _, some in spelt])
+        cells, rows = pl.concat(some for _, some in spelt).get_columns()
+        found = pl.DataFrame(
+            {"place": places, "kinds": _kinds(cells, style, options), "rows": rows}
+        )
+        for place, kinds, count in found.drop_nulls().group_by("place", "kinds").sum().iter_rows():
+            counts[place].update(dict.fromkeys(kinds.split(_AND), count))
     return counts
-
-
-def tally_together(columns: Sequence[pl.Series], options: ReadOptions) -> list[Tally]:
-    """Short columns of text share the fixed cost of telling their cells' kinds."""
-    distinct = pl.concat([cells.rename("") for cells in columns]).unique()
-    kinds = dict(zip(distinct, _kinds(distinct, None, options), strict=True))
-    return [_counted(Counter(map(kinds.get, cells.to_list())).items()) for cells in columns]
 
 
 def total(counts: Tally, kinds: Iterable[str]) -> int:
@@ -109,11 +105,25 @@ def named(counts: Tally, prefix: str) -> dict[str, int]:
     return {kind.removeprefix(prefix): counts[kind] for kind in kinds}
 
 
-def _counted(found: Iterable[tuple[str | None, int]]) -> Tally:
-    counts = Tally()
-    for kinds, rows in found:
-        counts.update(dict.fromkeys(kinds.split(_AND) if kinds else (), rows))
-    return counts
+def _count_quickly(
+    cells: pl.Series, counts: Tally, style: Style | None, options: ReadOptions
+) -> pl.Series | None:
+    """Counts real values, plain numbers and plain words, and returns the other cells."""
+    if cells.dtype == DATETIME:
+        counts[DATE] = cells.count()
+        return None
+    if style and style.type == "date":
+        return as_text(cells)
+    real, text = split(cells)
+    counts[NUMBER] = 0 if real is None else real.count()
+    if text is None or options.missing_values:
+        return text
+    text = _count_plain_numbers(text, counts)
+    if options.date_format or not text.count():
+        return text
+    others = text.filter(text.str.contains(_MAYBE_NO_WORD))
+    counts[TEXT] = text.count() - len(others)
+    return others
 
 
 def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:
