@@ -41,7 +41,10 @@ def upgrade() -> None:
 
 def _record(model: Any) -> dict[str, Any]:
     """Its options gain those that describe what was done, so that they can be posted again."""
-    options, result = model.options | {"validation": "rows", "promote": "auto"}, dict(model.result)
+    options, result = (
+        model.options | {"validation": "rows", "promote": "auto", "family": "gaussian"},
+        dict(model.result),
+    )
     told = [note["message"] for note in result["notes"] if note["code"] == "not_live"]
     result["notes"] = [note for note in result["notes"] if note["code"] != "not_live"]
     metrics = result["metrics"]
@@ -100,7 +103,7 @@ def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
         "root": root,
     }
     arrays |= {"objective": objective, "formula": formula, "covariance": covariance}
-    arrays["calibration"] = {}
+    arrays["calibration"] = arrays["local"] = {}
     packed = {name: _pack(own) for name, own in arrays.items()}
     return packed | {"encoding": json.dumps(encoding).encode(), "distributions": b""}
 

@@ -25,3 +25,22 @@ def with_ones(x):
 
 def estimates(model):
     return np.array([model["intercept"], *model["coefficients"].values()], dtype=float)
+
+
+def outcomes(family, seed, rows=300):
+    """Three correlated columns in unequal units, and a target of this family."""
+    random = np.random.default_rng(seed)
+    unit = random.normal(size=(rows, 3)) + 0.5 * random.normal(size=(rows, 1))
+    eta = 0.3 + unit @ [0.8, -0.5, 0.2]
+    draws = {
+        "binomial": lambda: eta + random.logistic(size=rows) > 0,
+        "multinomial": lambda: (np.outer(eta, [0, 1, -1]) + random.gumbel(size=(rows, 3))).argmax(
+            axis=1
+        ),
+        "poisson": lambda: random.poisson(np.exp(eta)),
+        "gamma": lambda: random.gamma(2, np.exp(eta) / 2),
+        "tweedie": lambda: random.gamma(random.poisson(np.exp(eta / 2)), np.exp(eta / 2)),
+        "gaussian": lambda: eta + random.normal(size=rows),
+    }
+    y = draws.get(family, lambda: eta + random.standard_t(3, rows))()
+    return (unit + np.array([1, -2, 5])) * [1, 10, 0.1], y.astype(float)

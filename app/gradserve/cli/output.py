@@ -67,6 +67,13 @@ def model_lines(model: Json) -> list[str]:
         lines.append(f"Descent {outcome} after {training['iterations']:,} iterations.")
     if metrics := model["metrics"]:
         lines.append(", ".join(f"{name} {spelt(metrics[name])}" for name in _SCORES))
+    if metrics and model["family"] != "gaussian":
+        own = (name for name in metrics if f"cv_{name}" in metrics and name not in _SCORES)
+        figures = (
+            f"{name} {spelt(metrics[name])} (held out {spelt(metrics[f'cv_{name}'])})"
+            for name in own
+        )
+        lines.append(f"Family {model['family']}: {', '.join(figures)}")
     if held_out := model["validation"]:
         by = held_out["by"] + (f" ({held_out['column']})" if held_out["column"] else "")
         lines.append(

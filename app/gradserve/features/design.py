@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gradserve.features.cells import Cells, cells_of, numbers_in
+from gradserve.features.cells import Cells, cells_of, codes_in, numbers_in
 from gradserve.features.encoding import Encoding
+from gradserve.features.terms import Category
 from gradserve.regression.design import Design, Floats, Indices, Observations
 from gradserve.regression.moments import Basis
 
@@ -20,27 +21,39 @@ def design_of(encoding: Encoding, cells: Cells) -> Design:
     if layout.logged:
         numbers = numbers.copy(order="F")
         numbers[:, layout.logged] = np.log(numbers[:, layout.logged])
-    dense = numbers
+    dense = numbers[:, : len(layout.dense)]
+    offset = None if layout.offset is None else numbers[:, layout.offset]
     if not layout.plain:
         columns = [_block(encoding, number, numbers, codes)[1][:, 0] for number in layout.dense]
         dense = np.reshape(columns, (len(columns), len(numbers))).T
     if not layout.sparse:
-        return Design(codes[:, :0], numbers[:, :0], dense, layout.order)
+        return Design(codes[:, :0], numbers[:, :0], dense, layout.order, offset)
     places, values, start = [], [], 0
     for number in layout.sparse:
         own_places, own_values = _block(encoding, number, numbers, codes)
         places.append(np.broadcast_to(own_places + start, own_values.shape))
         values.append(own_values)
         start += encoding.widths[number]
-    return Design(np.hstack(places), np.hstack(values), dense, layout.order)
+    return Design(np.hstack(places), np.hstack(values), dense, layout.order, offset)
 
 
 def observations(encoding: Encoding, piece: pl.DataFrame, weights: str | None) -> Observations:
     return Observations(
         design_of(encoding, cells_of(encoding, piece)),
-        target_of(encoding, numbers_in(piece.get_column(encoding.target.column))),
+        target_of(encoding, outcomes_in(encoding, piece)),
         None if weights is None else numbers_in(piece.get_column(weights)),
     )
+
+
+def outcomes_in(encoding: Encoding, piece: pl.DataFrame) -> Floats:
+    """The target's amounts, or the numbers of its classes. NaN for a blank or another label."""
+    column, classes = encoding.target.column, encoding.outcome.classes
+    cells = piece.get_column(column)
+    if not classes or (classes == ["0", "1"] and cells.dtype == pl.Float64):
+        amounts = numbers_in(cells)
+        return np.where((amounts == 0) | (amounts == 1), amounts, np.nan) if classes else amounts
+    codes = codes_in(piece, Category(column=column, levels=[*classes], shares=[]))
+    return np.where(codes < 0, np.nan, codes)
 
 
 def target_of(encoding: Encoding, outcomes: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Literal, cast
 
 import numpy as np
 
+from gradserve.features.outcome import Outcome
 from gradserve.features.terms import Category, Quantity, Variable
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.base import Schema
@@ -30,6 +31,8 @@ class Block(Schema):
 class Encoding(Schema):
     format: Literal[2] = 2
     target: Quantity
+    outcome: Outcome = Outcome()
+    offset: str | None = None  # the feature whose quantity is added as it is, with no term
     types: dict[str, ColumnType]  # each feature, and how it is read
     variables: list[Variable]
     blocks: list[Block]
@@ -101,7 +104,8 @@ class Layout:
     logged: list[int]
     dense: list[int]  # the blocks' numbers
     sparse: list[int]
-    plain: bool  # the dense terms are the quantities themselves
+    plain: bool  # the dense terms are the first quantities themselves
+    offset: int | None  # its slot
     order: Indices
 
     @classmethod
@@ -125,6 +129,7 @@ class Layout:
             logged=[slot for slot, quantity in enumerate(quantities) if quantity.log],
             dense=dense,
             sparse=[number for number, flag in enumerate(is_dense) if not flag],
-            plain=made_of == [[slot] for slot in range(len(quantities))],
+            plain=made_of == [[slot] for slot in range(len(dense))],
+            offset=next((n for n, q in enumerate(quantities) if q.column == encoding.offset), None),
             order=np.argsort(np.repeat(is_dense, np.array(encoding.widths, int)), kind="stable"),
         )

@@ -57,17 +57,19 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
     shaped = [*options.categorical, *options.date_parts, *options.polynomial]
     shaped += [name for name in options.log if name != options.target]
     shaped += [name for names in options.interactions for name in names]
-    named = {*shaped, *(options.features or [])}
+    offsets = [name for name in (options.exposure, options.offset) if name is not None]
+    named = {*shaped, *(options.features or []), *offsets}
     reserved = options.reserved
     _check_names(columns, options, named, reserved)
 
     candidates = options.features
     if candidates is None:
         candidates = [name for name in columns if name not in reserved]
-    candidates = [name for name in candidates if name not in options.exclude]
+    candidates = [name for name in candidates if name not in (*options.exclude, *offsets)]
     if absent := sorted(set(shaped) - set(candidates)):
         detail = f"An option names {quoted(*absent)}, not among the features."
         raise Invalid("not_a_feature", detail)
+    candidates += offsets
     notes, types = [], {}
     for name in candidates:
         if name not in named and (
@@ -79,7 +81,7 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
     _check_roles(columns, options, types, reserved)
 
     with_blanks = [name for name in types if columns[name].missing]
-    required = [name for name in reserved if columns[name].missing]
+    required = [name for name in (*reserved, *offsets) if columns[name].missing]
     if options.missing == "drop":
         required += with_blanks
     zero_weights = options.weights is not None and (columns[options.weights].low or 0) <= 0
@@ -174,7 +176,8 @@ def _check_roles(
             raise Invalid("unreadable_column", problem)
         if columns[name].missing == columns[name].rows:
             raise Invalid("empty_column", f"Every cell of {quoted(name)} is blank.")
-    need([options.target], {"number"}, "The target")
+    need([options.target], {"number", "category"}, "The target")
+    need(filter(None, (options.exposure, options.offset)), {"number"}, "An exposure or offset")
     need(reserved[1:], {"number"}, "A column of weights")
     need(options.log, {"number"}, "A column in log")
     need(options.polynomial, {"number", "date"}, "A column in polynomial")

@@ -8,6 +8,7 @@ from gradserve import limits
 from gradserve.errors import Invalid, quoted, repeats
 from gradserve.features.cells import labels_in
 from gradserve.features.encoding import Block, Encoding
+from gradserve.features.outcome import Outcome
 from gradserve.features.selection import Selection, left_out
 from gradserve.features.terms import Category, Quantity, Variable
 from gradserve.schemas.base import Note
@@ -56,7 +57,9 @@ def survey_of_dataset(selection: Selection, profiles: list[Profile]) -> Survey:
     return {(name, None): columns[name] for name in known}
 
 
-def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encoding, list[Note]]:
+def encode(
+    selection: Selection, survey: Survey, outcome: Outcome, penalised: bool
+) -> tuple[Encoding, list[Note]]:
     options = selection.options
     target = survey[options.target, None]
     if not target.rows:
@@ -77,11 +80,13 @@ def encode(selection: Selection, survey: Survey, penalised: bool) -> tuple[Encod
             numeric = selection.types[name] != "category"
             variables.append(_category(name, part, column, numeric))
         else:
-            variables.append(_quantity(name, column, name in options.log))
+            variables.append(_quantity(name, column, name in (*options.log, options.exposure)))
         if column.missing and part is None:
             notes.append(_filled(name, column))
     encoding = Encoding(
-        target=_quantity(options.target, target, options.target in options.log),
+        target=_target(options.target, target, outcome, options.target in options.log),
+        outcome=outcome,
+        offset=options.offset if options.exposure is None else options.exposure,
         types={name: kind for name, kind in selection.types.items() if name not in idle},
         variables=variables,
         blocks=_blocks(selection, variables),
@@ -122,6 +127,23 @@ def _filled(name: str, column: Profile) -> Note:
     return Note(code="blanks_filled", message=message, columns=[name])
 
 
+def _target(name: str, column: Profile, outcome: Outcome, log: bool) -> Quantity:
+    if classes := len(outcome.classes):
+        return Quantity(column=name, mean=(classes - 1) / 2, low=0, high=classes - 1)
+    target = _quantity(name, column, log)
+    positive = outcome.name == "gamma"
+    if outcome.family.link == "log" and (
+        target.low < 0 or not (target.low if positive else target.high)
+    ):
+        needed = "positive values" if positive else "values from 0 up, and some above it"
+        found = f"holds {target.low:g}" if target.high or target.low else "is 0 throughout"
+        hint = " tweedie allows zeros." if positive and not target.low else ""
+        raise Invalid(
+            "wrong_target", f"{outcome.name} needs {needed}, but {quoted(name)} {found}.{hint}"
+        )
+    return target
+
+
 def _quantity(name: str, column: Profile, log: bool) -> Quantity:
     low, high, mean = column.low or 0, column.high or 0, column.mean or 0
     if log and low <= 0:
@@ -150,6 +172,8 @@ def _blocks(selection: Selection, variables: list[Variable]) -> list[Block]:
     places: dict[str, int] = {}
     has_constant = options.fit_intercept
     for index, variable in enumerate(variables):
+        if variable.column in (options.exposure, options.offset):
+            continue
         places.setdefault(variable.column, index)
         powers = range(1, (1 if variable.coded else options.polynomial.get(variable.column, 1)) + 1)
         first_level = int(has_constant or not variable.coded)
@@ -170,6 +194,12 @@ def _check_terms(encoding: Encoding, room: int | None) -> None:
         widths[":".join(encoding.columns(block))] += width
     if widths.total() > limits.TERMS:
         raise _too_many_terms(widths)
+    classes = len(encoding.outcome.classes)
+    if classes > 2 and (count := classes * (widths.total() + 1)) > limits.TERMS:
+        detail = (
+            f"{classes} classes make {count:,} coefficients, and the limit is {limits.TERMS:,}."
+        )
+        raise Invalid("too_many_terms", f"{detail} Exclude some features.{_blame(widths)}")
     if room is not None and widths.total() > room:
         detail = (
             f"There are {widths.total():,} terms, and the rows can determine only {room:,}. "

@@ -2,16 +2,19 @@
 
 import math
 
+import numpy as np
+
 from gradserve import limits
 from gradserve.errors import quoted
 from gradserve.features.encoding import Encoding
+from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.splits import Split
 from gradserve.model.findings import below_zero
 from gradserve.regression.descent import CONVERGED, Solution
-from gradserve.regression.design import Floats
+from gradserve.regression.design import Coefficients, Observations
 from gradserve.regression.plan import Plan, iterations_to_shrink, safe_rate
 from gradserve.schemas.base import Failure, Note
-from gradserve.schemas.models import Metrics
+from gradserve.schemas.models import Metrics, Training
 
 
 def diverged(plan: Plan) -> Failure:
@@ -46,6 +49,39 @@ def not_converged(plan: Plan, solution: Solution) -> Note:
     return Note(code="not_converged", message=message)
 
 
+def diverged_over_rows(training: Training) -> Failure:
+    detail = (
+        f"A learning rate of {training.learning_rate:g} makes the cost grow. With this optimizer "
+        f"and scaling, rates above about {training.max_learning_rate:.3g} are unstable. "
+        "Use a smaller one, or 'auto'."
+    )
+    return Failure(code="diverged", detail=detail)
+
+
+def stopped_short(training: Training) -> Note:
+    message = (
+        f"Descent stopped after {training.iterations:,} iterations at a distance of "
+        f"{training.distance_to_optimum or math.inf:.3g} from the optimum, where {CONVERGED:g} "
+        "counts as converged."
+    )
+    if training.excess_cost is not None:
+        message += f" Its cost is {100 * training.excess_cost:.2g}% above the least."
+    if training.batch_size:
+        message += " A stochastic descent ends near the optimum, not on it."
+    message += " With optimizer, learning_rate and max_iterations at their defaults, it goes there."
+    return Note(code="not_converged", message=message)
+
+
+def separation(encoding: Encoding, terms: list[int]) -> Note:
+    message = (
+        f"The outcomes are separated by {quoted(*(encoding.terms[term] for term in terms))}: some "
+        "rows are predicted without fail, so the best coefficients would be infinite. A weak "
+        "penalty keeps them finite, and they have no standard errors or p-values."
+    )
+    columns = dict.fromkeys(name for term in terms for name in encoding.term_columns[term])
+    return Note(code="separation", message=message, columns=list(columns))
+
+
 def dependence_notes(
     encoding: Encoding, causes: dict[int, list[int]], spare_rows: bool
 ) -> list[Note]:
@@ -63,7 +99,7 @@ def dependence_notes(
             code, message = "constant", f"{name} is left out: it is constant."
         elif not earlier:
             code, message = "constant_target", f"The target {name} is constant."
-        elif spare_rows:  # with none, every fit is exact
+        elif spare_rows and not encoding.outcome.classes:  # with none, every fit is exact
             code = "exact_fit"
             message = (
                 f"The target {name} is an exact combination (a weighted sum) of {others}. If it "
@@ -77,36 +113,42 @@ def dependence_notes(
 
 
 def score_notes(metrics: Metrics, split: Split, has_terms: bool) -> list[Note]:
-    held_out, baseline, own = metrics.cv_rmse, metrics.baseline_rmse, metrics.rmse
-    if held_out is None:
+    errors = metrics.errors()
+    name, own, held_out, baseline, _ = errors
+    if metrics.cv_rmse is None:
         what = {"rows": "rows", "time": "rows or times", "group": "rows or groups"}[split.by]
         message = f"There are too few {what} for {split.folds} folds, so there is no validation."
         return [Note(code="too_few_rows", message=message)]
-    if not baseline or own is None or not has_terms:
+    if not baseline or not has_terms:
         return []
     notes = []
-    if held_out >= 0.99 * baseline:
+    if errors.against_baseline >= 0.99:
         message = (
-            f"On rows that it has not seen, the model's error ({held_out:.4g}) is no better than "
+            f"On rows that it has not seen, the model's {name} ({held_out:.4g}) is no better than "
             f"that of always predicting the mean ({baseline:.4g})."
         )
         notes.append(Note(code="no_better_than_mean", message=message))
-    if held_out > 1.25 * own and held_out**2 - own**2 > 0.02 * baseline**2:
+    squares = [max(error, 0) ** (2 * errors.power) for error in (own, held_out, baseline)]
+    if squares[1] > 1.25**2 * squares[0] and squares[1] - squares[0] > 0.02 * squares[2]:
         unseen = {"rows": "rows that it has not seen", "time": "later rows", "group": "new groups"}
         message = (
-            f"The model overfits: its error is {own:.4g} on its own rows but {held_out:.4g} on "
+            f"The model overfits: its {name} is {own:.4g} on its own rows but {held_out:.4g} on "
             f"{unseen[split.by]}. Try a penalty, fewer features or more rows."
         )
         notes.append(Note(code="overfit", message=message))
     return notes
 
 
-def no_inference(penalised: bool, converged: bool, freedom: int) -> str | None:
+def no_inference(estimate: Estimate, freedom: int) -> str | None:
     """Why a fit can have no standard errors, if so."""
-    if penalised:
+    objective = estimate.objective
+    if estimate.penalty:
         return "a penalty biases the coefficients on purpose"
-    if not converged:
+    if not estimate.training.converged:
         return "descent did not converge"
+    slopes = estimate.coefficients.slopes[objective.terms]
+    if objective.bounds is not None and np.isclose(slopes, objective.bounds, 1e-12, 0).any():
+        return "a coefficient rests on its bound"
     if freedom <= 0:
         return "there are no degrees of freedom left: as many coefficients as rows"
     return None
@@ -117,8 +159,7 @@ def scored_at_optimum() -> Note:
     return Note(code="cv_at_optimum", message=message)
 
 
-def target_notes(encoding: Encoding, fitted: Floats) -> list[Note]:
-    """`fitted` are the predictions for a sample of the training rows."""
+def target_notes(encoding: Encoding, sample: Observations, fit: Coefficients) -> list[Note]:
     target = encoding.target
     if target.log:
         message = (
@@ -126,10 +167,17 @@ def target_notes(encoding: Encoding, fitted: Floats) -> list[Note]:
             "the original units. A prediction is the median; _estimate=mean gives the mean."
         )
         return [Note(code="log_target", message=message, columns=[target.column])]
+    fitted = fit.linear(sample.design)
     if (impossible := below_zero(encoding, fitted)) is None:
         return []
+    family = "gamma" if target.low > 0 else "tweedie"
+    if target.high <= 1 and np.isin(sample.target, (0, 1)).all():
+        family = "binomial"
+    elif not (sample.target % 1).any() and target.low <= 1:
+        family = "poisson"
     message = (
         f"{quoted(target.column)} is never negative, but the model predicts as little as "
-        f"{fitted.min():.4g}, and below zero for {impossible.mean():.1%} of its own rows."
+        f"{fitted.min():.4g}, and below zero for {impossible.mean():.1%} of its own rows. "
+        f"Try family {family}."
     )
     return [Note(code="below_zero", message=message, columns=[target.column])]

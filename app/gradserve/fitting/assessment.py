@@ -1,76 +1,105 @@
 """What the residuals allow a model to say of itself: its standard errors and its intervals."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from gradserve.fitting import advice
-from gradserve.fitting.covariance import Influence, covariance_of
+from gradserve.fitting.covariance import covariance_of
 from gradserve.fitting.estimate import Estimate
+from gradserve.fitting.influence import Influence, influence_of
 from gradserve.fitting.progress import Report
 from gradserve.fitting.summarising import Summarised
 from gradserve.fitting.validation import HeldOut, held_out
 from gradserve.model.fitted import Sample, Statistics
 from gradserve.regression import diagnostics
-from gradserve.regression.design import Floats
-from gradserve.regression.inference import Covariance, Whitener
+from gradserve.regression.design import Floats, Observations
+from gradserve.regression.inference import Covariance
 from gradserve.regression.intervals import Calibration
 from gradserve.schemas.training import TrainOptions
 
 PLOTTED_ROWS = 2000
 
 
+@dataclass(frozen=True)
+class _Signs:
+    """What a sample's residuals show."""
+
+    leverage: Floats
+    uneven: bool = False
+    normal: bool = True
+    doubt: str | None = None  # about classical errors
+
+
 def assess(
     table: Summarised, estimate: Estimate, options: TrainOptions, report: Report
 ) -> tuple[Statistics, HeldOut]:
     assert estimate.metrics
-    objective, summary, sample = estimate.objective, table.summary, table.sample
-    sigma, asked = estimate.metrics.residual_std_error or 0, options.standard_errors
-    whitener = Whitener.of(objective, len(estimate.coefficients.slopes))
-    influence = Influence(estimate.coefficients, whitener, summary.weight, sigma)
-    fitted, leverage = estimate.coefficients.linear(sample.rows.design), influence.leverage(sample)
+    objective, rows, asked = estimate.objective, table.sample.rows, options.standard_errors
+    influence, local = influence_of(table, estimate, report)
+    signs = _Signs(influence.leverage(rows))
+    if not estimate.optimum and influence.sigma and estimate.metrics.log_likelihood is None:
+        asked = "classical" if asked == "auto" else asked  # an exact fit leaves only rounding
+    elif not table.reader.encoding.outcome.classes:
+        signs = _signs(influence, rows, signs.leverage)
 
-    # Each of these has the errors' own variance, if they have but one.
-    room = np.sqrt(sample.rows.each_weight * (1 - leverage).clip(min=1e-8))
-    residuals, informative = influence.scores(sample) / room, np.flatnonzero(leverage < 1 - 1e-6)
-    residuals, exact = residuals[informative], estimate.metrics.log_likelihood is None and sigma > 0
-    design = sample.rows.design[informative] if len(informative) < len(room) else sample.rows.design
-    uneven = not exact and diagnostics.uneven(
-        residuals, fitted[informative], leverage[informative], design
-    )
-
-    freedom = summary.rows - len(objective.terms) - objective.intercept
-    if why_not := advice.no_inference(options.penalised, estimate.training.converged, freedom):
+    parameters = len(objective.terms) + objective.intercept
+    if why_not := advice.no_inference(estimate, table.summary.rows - parameters):
         covariance = Covariance("classical" if asked == "auto" else asked, why_not, 0, 0)
     else:
-        covariance = covariance_of(
-            table,
-            objective,
-            influence,
-            "classical" if exact and asked == "auto" else asked,
-            uneven,
-            report,
-        )
+        covariance = covariance_of(table, influence, parameters, asked, signs.doubt, report)
+        separating = estimate.optimum.separating if estimate.optimum else []
+        covariance = replace(covariance, withheld=objective.terms[separating].tolist())
 
-    unseen, calibration = held_out(table, estimate, leverage), None
-    split, metrics = table.reader.split, estimate.metrics
-    drifts = split.by == "time" and (metrics.cv_rmse or 0) > 1.25 * (metrics.rmse or 0) / (
-        1 - leverage.mean()
-    )
+    unseen = held_out(table, estimate, signs.leverage)
+    calibration = _calibration(table, estimate, unseen, signs, covariance, asked == "classical")
+    sample = _sample(table, influence, unseen if estimate.folds else None)
+    statistics = Statistics(objective, table.summary.weight, covariance, calibration, sample)
+    return replace(statistics, local=local), unseen
+
+
+def _signs(influence: Influence, rows: Observations, leverage: Floats) -> _Signs:
+    family, telling = influence.family, np.flatnonzero(leverage < 1 - 1e-6)
+    rows = rows[telling] if len(telling) < len(rows) else rows
+    fitted, scores = influence.coefficients.linear(rows.design), influence.scores(rows)[:, 0]
+    if family.robust:
+        uneven = diagnostics.uneven(rows.target - fitted, fitted, leverage[telling], rows.design)
+        return _Signs(leverage, uneven, False, "the loss is not squared error")
+    # Each of these has the errors' own variance, if they have but one.
+    residuals = scores / np.sqrt(influence.weights(rows) * (1 - leverage[telling]))
+    uneven = diagnostics.uneven(residuals, fitted, leverage[telling], rows.design)
+    doubt = "the residuals' spread clearly varies" if uneven else None
+    if family.link == "identity":
+        return _Signs(leverage, uneven, not diagnostics.far_from_normal(residuals), doubt)
+    if not family.has_dispersion:
+        dispersed = diagnostics.not_poisson(residuals, influence.weights(rows))
+        doubt = "the counts' variance is not Poisson's" if dispersed else None
+    return _Signs(leverage, True, False, doubt)
+
+
+def _calibration(
+    table: Summarised,
+    estimate: Estimate,
+    unseen: HeldOut,
+    signs: _Signs,
+    covariance: Covariance,
+    classical: bool,
+) -> Calibration | None:
+    """None where Student's t is right, or is all that there is."""
+    assert estimate.metrics
+    rows, metrics = len(unseen.targets), estimate.metrics
+    if table.reader.encoding.outcome.classes or not estimate.training.converged or rows < 3:
+        return None
+    expected = (metrics.rmse or 0) / max(1 - signs.leverage.mean(), 1e-9)
+    drifts = table.reader.split.by == "time" and (metrics.cv_rmse or 0) > 1.25 * expected
     dependent = drifts or covariance.kind in ("cluster", "hac")
-    irregular = not exact and (dependent or uneven or diagnostics.far_from_normal(residuals))
-    enough = len(unseen.targets) >= diagnostics.FEWEST // 2
-    if estimate.training.converged and (
-        len(unseen.targets) > 2
-        if options.penalised
-        else asked != "classical" and irregular and enough
-    ):
-        misses = (unseen.targets - unseen.predictions) * np.sqrt(unseen.weights)
-        draws = _draws(table, unseen, misses) if dependent else None
-        calibration = Calibration.of(unseen.predictions, misses, uneven, draws)
-
-    shown = np.sort(np.random.default_rng(0).permutation(len(fitted))[:PLOTTED_ROWS])
-    first = sample.rows.design.dense[shown, :1].ravel()
-    plotted = Sample(sample.rows.target[shown], fitted[shown], first)
-    return Statistics(objective, summary.weight, covariance, calibration, plotted), unseen
+    regular = signs.normal and not (signs.uneven or dependent)
+    has_t = covariance.freedom and not estimate.optimum
+    if has_t and (classical or regular or rows < diagnostics.FEWEST / 2):
+        return None
+    misses = (unseen.targets - unseen.predictions) * np.sqrt(unseen.weights)
+    draws = _draws(table, unseen, misses) if dependent else None
+    return Calibration.of(unseen.predictions, misses, signs.uneven, draws)
 
 
 def _draws(table: Summarised, unseen: HeldOut, misses: Floats) -> float:
@@ -80,7 +109,20 @@ def _draws(table: Summarised, unseen: HeldOut, misses: Floats) -> float:
     if sample.times is None:
         return max(len(np.unique(own if sample.groups is None else sample.groups[own])), 2)
     series = np.bincount(np.unique(sample.times[own], return_inverse=True)[1], misses).astype(float)
-    rho = max(diagnostics.autocorrelation(series), 0)
-    return max(
-        len(series) * (1 - rho) / 4, 2
-    )  # which errs low, since a short series hides its memory
+    # This errs low, since a short series hides how long its memory is.
+    return max(len(series) * (1 - max(diagnostics.autocorrelation(series), 0)) / 4, 2)
+
+
+def _sample(table: Summarised, influence: Influence, unseen: HeldOut | None) -> Sample:
+    """For labels, whose plots judge the model, the rows and chances are held-out ones."""
+    rows, random = table.sample.rows, np.random.default_rng(0)
+    if unseen and table.reader.encoding.outcome.classes:
+        shown = np.sort(random.permutation(len(unseen.targets))[:PLOTTED_ROWS])
+        chances, rows = (
+            unseen.predictions[shown],
+            rows[np.searchsorted(table.sample.numbers, unseen.numbers[shown])],
+        )
+    else:
+        chances, rows = None, rows[np.sort(random.permutation(len(rows))[:PLOTTED_ROWS])]
+    fitted = influence.family.mean(influence.coefficients.linear(rows.design))
+    return Sample(rows.target, fitted, rows.design.dense[:, :1].ravel(), chances)

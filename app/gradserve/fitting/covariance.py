@@ -7,92 +7,87 @@ from operator import add
 import numpy as np
 
 from gradserve.errors import quoted
+from gradserve.fitting.influence import Influence
 from gradserve.fitting.progress import Report
 from gradserve.fitting.reading import Encoded
 from gradserve.fitting.splits import REPEATS, no_groups
 from gradserve.fitting.summarising import Summarised
 from gradserve.regression import diagnostics, sandwich
-from gradserve.regression.design import Coefficients, Floats
-from gradserve.regression.inference import Covariance, Whitener
-from gradserve.regression.moments import Basis, Moments, centring, moments
-from gradserve.regression.objective import Objective
+from gradserve.regression.design import Floats
+from gradserve.regression.inference import NORMAL, Covariance
+from gradserve.regression.moments import Moments, moments
 from gradserve.schemas.training import StandardErrors
-
-
-@dataclass(frozen=True)
-class Influence:
-    """What each row does to a fit."""
-
-    coefficients: Coefficients
-    whitener: Whitener
-    weight: float  # of all rows
-    sigma: float
-
-    def scores(self, own: Encoded) -> Floats:
-        rows = own.rows
-        return rows.each_weight * (rows.target - self.coefficients.linear(rows.design))
-
-    def leverage(self, own: Encoded) -> Floats:
-        return own.rows.each_weight * self.whitener.squared_lengths(own.rows.design) / self.weight
 
 
 def covariance_of(
     table: Summarised,
-    objective: Objective,
     influence: Influence,
+    parameters: int,
     asked: StandardErrors,
-    uneven: bool,
+    doubt: str | None,
     report: Report,
 ) -> Covariance:
-    split, rows = table.reader.split, table.summary.rows
-    parameters = len(objective.terms) + objective.intercept
-    auto, why = asked == "auto", "the options say so"
-    classical = Covariance("classical", why, rows - parameters, influence.sigma)
+    """`doubt` is what speaks against classical errors for independent rows, if anything."""
+    split, rows, auto = table.reader.split, table.summary.rows, asked == "auto"
+    freedom = rows - parameters if influence.family.has_dispersion else NORMAL
+    classical = Covariance("classical", "the options say so", freedom, influence.sigma)
 
-    def by_bins(name: str, count: int) -> tuple[Floats, Floats, Floats]:
-        """Summed scores and weights, each times z, and the bins' own figures."""
-        work = partial(_binned, influence, name, count)
-        sums, figures = table.reduce(work, lambda a, b: (a[0] + b[0], a[1] + b[1]), report)
-        filled = figures[-1] > 0
-        scores, weights = sandwich.whitened(sums[:, filled], influence.whitener)
-        return scores / influence.weight, weights, figures[:, filled]
+    def chosen(why: str, root: Floats | None = None, **fields: object) -> Covariance:
+        own = replace(classical, root=influence.for_model(root), **fields)  # type: ignore[arg-type]
+        return replace(own, why=why) if auto else own
+
+    def binned(by_time: bool, count: int) -> _Bins:
+        bins: _Bins = table.reduce(partial(_binned, influence, by_time, count), add, report)
+        return bins.filled()
 
     if split.times and (asked == "hac" or (auto and split.by == "time")):
-        scores, _, (sums, squares, _, counts) = by_bins("times", len(split.times))
+        bins = binned(True, len(split.times))
+        sums, squares, _, counts = bins.figures
         if len(sums) > 1 and (not auto or diagnostics.correlated_in_time(sums, squares, counts)):
-            why = (
-                f"residuals are correlated in the order of {quoted(split.column)}" if auto else why
-            )
+            scores = influence.whitened(bins.sums[:-1]) / influence.weight
             root, freedom, lags = sandwich.newey_west(scores, sums, rows, parameters)
-            return Covariance("hac", why, freedom, influence.sigma, root, lags=lags)
-    if asked == "cluster" or (auto and split.groups and not 1 < split.copies < REPEATS):
-        if not split.groups or len(split.groups) < 2:
-            if not auto:
-                raise no_groups()
-        else:
-            scores, weighted, (_, _, weights, _) = by_bins("groups", len(split.groups))
-            leverage = ((weighted**2).sum(axis=1) / weights).mean() / influence.weight
-            shared = f"share a value of {quoted(*split.groups.columns)}"
-            why = f"rows {'are repeated' if split.copies > 1 else shared}" if auto else why
-            root, freedom, clusters = sandwich.clustered(scores, leverage, rows, parameters)
-            return Covariance("cluster", why, freedom, influence.sigma, root, clusters=clusters)
-    if asked == "hc3" or (auto and uneven):
-        filling = table.reduce(partial(_filling, influence, table.basis), add, report)
-        columns = centring(table.basis, objective.terms, objective.means, objective.inverse)[:, :-1]
-        root = sandwich.root_of(filling.gram_of(columns) / influence.weight**2)
-        why = "the residuals' spread clearly varies" if auto else why
-        return replace(classical, kind="hc3", why=why, root=root)
-    return replace(classical, why="the residuals show no sign against them" if auto else why)
+            why = f"residuals are correlated in the order of {quoted(split.column)}"
+            return chosen(why, root, kind="hac", freedom=freedom, lags=lags)
+    groups = split.groups if split.groups and len(split.groups) > 1 else None
+    if asked == "cluster" and not groups:
+        raise no_groups()
+    if groups and (asked == "cluster" or (auto and not 1 < split.copies < REPEATS)):
+        bins = binned(False, len(groups))
+        weighted = sandwich.whitened(bins.sums[-1], influence.whitener)
+        leverage = ((weighted**2).sum(axis=1) / bins.figures[2]).mean() / influence.weight
+        scores = influence.whitened(bins.sums[:-1]) / influence.weight
+        root, freedom, clusters = sandwich.clustered(scores, leverage, rows, parameters)
+        why = "are repeated" if split.copies > 1 else f"share a value of {quoted(*groups.columns)}"
+        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=clusters)
+    if asked == "hc3" or (auto and doubt):
+        filling = influence.filling(table.reduce(partial(_filling, influence), add, report))
+        return chosen(doubt or "", sandwich.root_of(filling / influence.weight**2), kind="hc3")
+    return chosen("the residuals show no sign against them")
 
 
-def _binned(influence: Influence, name: str, count: int, own: Encoded) -> tuple[Floats, Floats]:
-    scores, weights, bins = influence.scores(own), own.rows.each_weight, getattr(own, name)
+@dataclass(frozen=True)
+class _Bins:
+    sums: Floats  # of (1, x) times each output's score, and then times the weight
+    figures: Floats  # sums of the first score, its square, the weight, and 1
+
+    def __add__(self, other: "_Bins") -> "_Bins":
+        return _Bins(self.sums + other.sums, self.figures + other.figures)
+
+    def filled(self) -> "_Bins":
+        filled = self.figures[-1] > 0
+        return _Bins(self.sums[:, filled], self.figures[:, filled])
+
+
+def _binned(influence: Influence, by_time: bool, count: int, own: Encoded) -> _Bins:
+    bins = own.times if by_time else own.groups
+    assert bins is not None
+    scores, weights = influence.scores(own.rows), influence.weights(own.rows)
     sums = sandwich.binned_sums(own.rows.design, np.column_stack([scores, weights]), bins, count)
-    figures = [np.bincount(bins, each, count) for each in (scores, scores**2, weights, None)]
-    return sums, np.array(figures, dtype=float)
+    amounts = (scores[:, 0], scores[:, 0] ** 2, weights, None)
+    return _Bins(sums, np.array([np.bincount(bins, each, count) for each in amounts], dtype=float))
 
 
-def _filling(influence: Influence, basis: Basis, own: Encoded) -> Moments:
-    typical = own.rows.each_weight * influence.sigma**2
-    weights = sandwich.hc3_weights(influence.scores(own), influence.leverage(own), typical)
-    return moments(replace(own.rows, weights=weights), basis)[0]
+def _filling(influence: Influence, own: Encoded) -> Moments:
+    rows, typical = own.rows, influence.weights(own.rows) * influence.sigma**2
+    weights = sandwich.hc3_weights(influence.scores(rows)[:, 0], influence.leverage(rows), typical)
+    return moments(replace(rows, weights=weights), influence.basis)[0]

@@ -25,14 +25,14 @@ def descend_on(
     table: Summarised, objective: Objective, spec: Spec, progress: Progress
 ) -> tuple[Plan, Solution, Trajectory]:
     plan, terms = plan_descent(objective, spec.options), table.reader.encoding.terms
-    recorder = Recorder(plan.coordinates, [terms[term] for term in objective.terms])
+    recorder = Recorder(plan.coordinates.coefficients, [terms[term] for term in objective.terms])
     start, report = spec.start(objective, terms), progress.stage(0.7, 0.9)
     for step in descend(plan, plan.coordinates.position(*start)):
         recorder.add(step)
         progress.history = recorder.trajectory
         report(step.iteration / plan.max_iterations)
     solution = judge(plan, step)
-    plain = not (objective.penalty.strength or len(objective.ridge))
+    plain = objective.is_smooth and not len(objective.ridge)
     if plain and solution.converged and has_lost_digits(table.summary, objective, solution):
         measure = partial(_measure, table, objective.terms, progress.stage(0.9, 0.9))
         limit = spec.options.max_iterations

@@ -2,11 +2,26 @@
 
 from dataclasses import dataclass, field
 
-from gradserve.regression.design import Coefficients
+from gradserve.fitting.problem import Frame
+from gradserve.regression.design import Coefficients, Floats
+from gradserve.regression.families import Family
 from gradserve.regression.history import Trajectory
+from gradserve.regression.newton import Sums
 from gradserve.regression.objective import Objective
 from gradserve.schemas.base import Failure, Note
 from gradserve.schemas.models import FittedPenalty, Metrics, Training
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """Of a loss that is not squared error."""
+
+    frame: Frame
+    family: Family  # with the scale or the width that it ended with
+    position: Floats
+    sums: Sums
+    prior: Floats
+    separating: list[int]  # places among the fitted terms
 
 
 @dataclass(frozen=True)
@@ -19,4 +34,5 @@ class Estimate:
     metrics: Metrics | None = None  # None only with an error
     penalty: FittedPenalty | None = None
     folds: dict[int, Coefficients] = field(default_factory=dict)  # by the cell that each never saw
+    optimum: Optimum | None = None
     error: Failure | None = None

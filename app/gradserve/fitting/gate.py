@@ -11,9 +11,11 @@ from gradserve.features.design import outcomes_of
 from gradserve.features.encoding import Encoding
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.validation import HeldOut
+from gradserve.model.evaluation import misses_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats
+from gradserve.regression.families import Quantile
 from gradserve.schemas.models import Result
 from gradserve.tables import conformed
 
@@ -50,6 +52,10 @@ def _refusals(new: Encoding, live: Encoding) -> Iterator[str]:
     """How it would turn away a request that the live one answers."""
     if new.target.column != live.target.column:
         yield f"the live one predicts {quoted(live.target.column)}"
+    if (meaning := _meaning(live)) != _meaning(new) and not _same_chances(new, live):
+        yield f"the live one predicts {meaning}"
+    if lost := [label for label in live.outcome.classes if label not in new.outcome.classes]:
+        yield f"it never predicts {quoted(*lost)}, which the live one does"
     if added := [name for name in new.types if name not in live.types]:
         yield f"it needs {quoted(*added)}, which the live one does not"
     if changed := [name for name, kind in new.types.items() if kind != live.types[name]]:
@@ -61,15 +67,35 @@ def _refusals(new: Encoding, live: Encoding) -> Iterator[str]:
         levels = known.get((category.column, category.part))
         if levels is None and not category.part:
             yield f"it refuses new values of {quoted(category.column)}, which the live one takes"
-        elif lost := [v for v in levels or [] if v is not None and v not in category.codes]:
-            yield f"unlike the live one, it refuses {quoted(*lost)} for {quoted(category.name)}"
+        elif gone := [v for v in levels or [] if v is not None and v not in category.codes]:
+            yield f"unlike the live one, it refuses {quoted(*gone)} for {quoted(category.name)}"
     least = {quantity.column: quantity.low for quantity in live.layout.quantities}
     for quantity in new.layout.quantities:
         if quantity.log and (low := least.get(quantity.column, 1)) <= 0:
             yield f"it takes the log of {quoted(quantity.column)}, where the live one saw {low:g}"
 
 
+def _meaning(encoding: Encoding) -> str:
+    """Of its `prediction`."""
+    outcome = encoding.outcome
+    if outcome.name == "binomial":
+        return f"the probability of {quoted(outcome.classes[1])}"
+    if outcome.name == "quantile" and outcome.parameter != 0.5:
+        return f"the {outcome.parameter:g} quantile"
+    return "a label" if outcome.classes else "an amount"
+
+
+def _same_chances(*encodings: Encoding) -> bool:
+    """The mean of 0 and 1 is the probability of 1."""
+    return all(
+        each.outcome.classes in ([], ["0", "1"]) and (each.target.low, each.target.high) == (0, 1)
+        for each in encodings
+    ) and all(each.outcome.name in ("gaussian", "binomial") for each in encodings)
+
+
 def _rescaled(new: FittedModel, live: FittedModel) -> str | None:
+    if new.encoding.outcome.classes:
+        return None
     now, before = _typical_size(new), _typical_size(live)
     if min(now, before) * TENFOLD >= max(now, before):
         return None
@@ -82,12 +108,14 @@ def _typical_size(model: FittedModel) -> float:
 
 
 def _useless(new: Result, live: Result) -> str | None:
-    (_, error, baseline), (_, live_error, live_baseline) = _errors(new), _errors(live)
-    if not (error >= 0.99 * baseline and live_error < 0.95 * live_baseline):
+    assert new.metrics and live.metrics
+    ours, theirs = new.metrics.errors(), live.metrics.errors()
+    if not (ours.against_baseline >= 0.99 and theirs.against_baseline < 0.95):
         return None
     return (
-        f"its held-out error ({error:.4g}) is no better than the mean's ({baseline:.4g}), while "
-        f"the live one's ({live_error:.4g}) is well under the mean's ({live_baseline:.4g})"
+        f"its held-out {ours.name} ({ours.held_out:.4g}) is no better than the mean's "
+        f"({ours.baseline:.4g}), while the live one's {theirs.name} ({theirs.held_out:.4g}) is "
+        f"well under the mean's ({theirs.baseline:.4g})"
     )
 
 
@@ -99,14 +127,14 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     too_few = (
         f"its {count:,} rows do not show it better than the live one, which had {live_count:,}"
     )
-    theirs = _live_predictions(live.model, held_out, rows)
+    theirs = _live_predictions(live.model, new.model.encoding, held_out, rows)
     if theirs is None or len(theirs) < 2:
         return too_few if scant else _worse_by_own_score(new.result, live.result)
-    outcomes, ours = outcomes_of(
-        new.model.encoding, np.array([held_out.targets, held_out.predictions])
+    encoding, shares = new.model.encoding, held_out.weights / held_out.weights.mean()
+    outcomes, ours = (
+        outcomes_of(encoding, own) for own in (held_out.targets, held_out.predictions)
     )
-    shares = held_out.weights / held_out.weights.mean()
-    losses, live_losses = shares * (outcomes - ours) ** 2, shares * (outcomes - theirs) ** 2
+    losses, live_losses = (shares * _losses(encoding, outcomes, own) for own in (ours, theirs))
     if scant:
         return None if _clearly_more(live_losses, losses, 2) else too_few
     live_losses *= _flattery(live.result, math.sqrt(live_losses.mean())) ** 2
@@ -120,7 +148,20 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     )
 
 
-def _live_predictions(live: FittedModel, held_out: HeldOut, rows: Rows) -> Floats | None:
+def _losses(encoding: Encoding, outcomes: Floats, predictions: Floats) -> Floats:
+    """Squared errors. A model that was asked to disregard wild rows is not judged by them."""
+    family = encoding.outcome.family
+    if not family.robust:
+        return misses_of(outcomes, predictions) ** 2
+    absolute = Quantile(encoding.outcome.parameter or 0.5).pinball(outcomes, predictions) * 2
+    return absolute * float(
+        absolute.mean()
+    )  # so that the root of their mean is the mean absolute error
+
+
+def _live_predictions(
+    live: FittedModel, new: Encoding, held_out: HeldOut, rows: Rows
+) -> Floats | None:
     """None if the new rows lack what it needs."""
     types = live.encoding.types
     if not types.keys() <= {profile.name for profile in rows.profiles}:
@@ -130,17 +171,18 @@ def _live_predictions(live: FittedModel, held_out: HeldOut, rows: Rows) -> Float
         table = conformed(table, types, live.encoding.conventions)
     except Invalid:
         return None
-    predictions = Predictor(live).score_every_row(table).predictions
+    scores = Predictor(live).score_every_row(table)
+    predictions, known = scores.predictions, live.encoding.outcome.classes
+    if new.outcome.name == "multinomial" and scores.probabilities is not None:
+        predictions = scores.probabilities @ np.equal.outer(known, new.outcome.classes)
     return predictions if np.isfinite(predictions).all() else None
 
 
 def _flattery(live: Result, error: float) -> float:
     """By how much its `error` would be larger if it had not been fitted to these very rows."""
-    own, held_out, _ = _errors(live)
-    expected = (live.validation and live.validation.rmse) or math.inf
-    return (
-        max(min(held_out / own, expected / error), 1) if own > 0 and held_out > 0 and error else 1
-    )
+    assert live.metrics
+    ratio, expected = live.metrics.errors().against_own, live.validation and live.validation.rmse
+    return max(min(ratio, (expected or math.inf) / error), 1) if ratio > 0 and error else 1
 
 
 def _clearly_more(losses: Floats, others: Floats, factor: float) -> bool:
@@ -156,14 +198,3 @@ def _worse_by_own_score(new: Result, live: Result) -> str | None:
     if not error > WORSE_ON_OTHER_ROWS * live_error:
         return None
     return f"its held-out error is {error:.4g}, and the live one's {live_error:.4g}"
-
-
-def _errors(result: Result) -> tuple[float, float, float]:
-    """On its own rows, on held-out ones, and the mean's. NaN where there is none."""
-    metrics = result.metrics
-    assert metrics
-    own, held_out, baseline = (
-        math.nan if error is None else error
-        for error in (metrics.rmse, metrics.cv_rmse, metrics.baseline_rmse)
-    )
-    return own, held_out, baseline

@@ -9,6 +9,7 @@ import numpy as np
 from gradserve.fitting import advice
 from gradserve.fitting.descending import descend_on
 from gradserve.fitting.estimate import Estimate
+from gradserve.fitting.first_order import over_rows
 from gradserve.fitting.progress import Progress, Report
 from gradserve.fitting.spec import Spec, too_few_to_search
 from gradserve.fitting.summarising import Summarised, settled
@@ -35,7 +36,9 @@ def least_squares(
     penalty, trial = _tune(objective, folds, options, progress.stage(0.6, 0.7))
     if penalty:
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
-    plan, solution, trajectory = descend_on(table, objective, spec, progress)
+    # A stochastic descent is measured against the optimum, which the default one finds.
+    exact = Spec(TrainOptions(target=options.target)) if options.stochastic else spec
+    plan, solution, trajectory = descend_on(table, objective, exact, progress)
 
     def in_full(own: Coefficients) -> Coefficients:
         return own.among(objective.terms, len(terms))
@@ -44,11 +47,18 @@ def least_squares(
     estimate = Estimate(coefficients, objective, training_of(plan, solution), trajectory, [])
     if plan.diverges:
         return replace(estimate, error=advice.diverged(plan))
+    notes = [] if solution.converged else [advice.not_converged(plan, solution)]
+    if options.stochastic:
+        unit = float(objective.spreads[-1]) or 1
+        estimate = over_rows(table, estimate, coefficients, unit, spec, progress)
+        if estimate.error:
+            return estimate
+        (intercept, slopes), notes = estimate.coefficients, estimate.notes
+        solution = replace(solution, intercept=intercept, slopes=slopes[objective.terms], mse=None)
     metrics, fits = fit_metrics(table.summary, objective, solution), {}
     if trial := trial or (folds.trial(objective) if folds.pairs else None):
         metrics = _cross_validated(metrics, folds, trial, objective, table.summary.means[-1])
         fits = {test: in_full(own) for (_, test), own in zip(folds.pairs, trial.fits, strict=True)}
-    notes = [] if solution.converged else [advice.not_converged(plan, solution)]
     notes += [advice.scored_at_optimum()] if notes and fits else []
     return replace(estimate, notes=notes, metrics=metrics, penalty=penalty, folds=fits)
 

@@ -21,6 +21,9 @@ class Encoded:
     times: Indices | None  # the split's bins
     groups: Indices | None
 
+    def among(self, cells: list[int] | None) -> Observations:
+        return self.rows if cells is None else self.rows[np.flatnonzero(np.isin(self.cells, cells))]
+
 
 @dataclass(frozen=True)
 class Reader:

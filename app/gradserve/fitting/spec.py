@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradserve.errors import Invalid, quoted
+from gradserve.features.encoding import Encoding
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
+from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.splits import check_split
 from gradserve.fitting.summarising import survey_rows
@@ -34,25 +36,44 @@ class Spec:
         return start.intercept, slopes
 
 
-def check(rows: Rows, options: TrainOptions) -> list[str]:
-    """The features that a fit will begin with, unless it is bound to fail."""
+def check(rows: Rows, options: TrainOptions) -> Encoding:
+    """What a fit will begin with as far as the profiles tell, unless it is bound to fail."""
     selection = select(rows.profiles, options)
     check_split(rows.profiles, selection, options)
+    outcome = choose_outcome(rows, selection, options)
     try:
         survey = survey_of_dataset(selection, rows.profiles)
-        encoding, _ = encode(selection, survey, options.penalised)
+        encoding, _ = encode(selection, survey, outcome, options.penalised)
     except Invalid:
         if not selection.drops_rows:
             raise
         # The fault may lie only in rows that are dropped, and it takes a pass to tell.
         survey = survey_rows(rows, selection, lambda _: None)
-        encoding, _ = encode(selection, survey, options.penalised)
-    if isinstance(options.init, Start) and not (options.categorical or options.date_parts):
-        _check_start(options.init, encoding.terms)
+        encoding, _ = encode(selection, survey, outcome, options.penalised)
+    if not (options.categorical or options.date_parts):
+        bounds_of(encoding, options)
+        if isinstance(options.init, Start):
+            _check_start(options.init, encoding.terms)
     searches = options.penalty and options.penalty.strength == "auto"
     if searches and len(rows) < options.cv_folds:
         raise too_few_to_search()
-    return list(encoding.types)
+    return encoding
+
+
+def bounds_of(encoding: Encoding, options: TrainOptions) -> Floats | None:
+    """Rows of each term's lowest and highest slope. A category's name stands for all its terms."""
+    if not options.bounds:
+        return None
+    bounds = np.tile([[-np.inf], [np.inf]], len(encoding.terms))
+    for name, ends in options.bounds.items():
+        own = [term == name for term in encoding.terms]
+        own = own if any(own) else [columns == [name] for columns in encoding.term_columns]
+        if not any(own):
+            detail = f"bounds names {quoted(name)}, but the terms are {quoted(*encoding.terms)}."
+            raise Invalid("unknown_term", detail)
+        for side, end in enumerate(ends):
+            bounds[side, own] = bounds[side, own] if end is None else end
+    return bounds
 
 
 def too_few_to_search() -> Invalid:

@@ -20,6 +20,7 @@ from gradserve.features.survey import (
     survey_of_dataset,
     survey_piece,
 )
+from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.progress import Progress, Report
 from gradserve.fitting.reading import Encoded, Reader
 from gradserve.fitting.rows import Readable, Rows, joined, places_of, sample_numbers
@@ -28,11 +29,12 @@ from gradserve.regression.design import Indices
 from gradserve.regression.moments import Basis, Moments, moments
 from gradserve.regression.summary import Summary, quick_summary, refined_summary
 from gradserve.schemas.base import Note
-from gradserve.schemas.training import TermOptions, TrainOptions
+from gradserve.schemas.training import FamilyOptions, TermOptions, TrainOptions
 from gradserve.tables import merge_profiles
 
 Result = TypeVar("Result")
 
+KEPT_NUMBERS = 24_000_000  # of encoded rows, between the passes of one fit
 SAMPLE_ROWS = 5000  # enough to test residuals, and to calibrate intervals by tenths
 
 
@@ -48,6 +50,7 @@ class Summarised:
     sampled: pl.DataFrame  # random rows, as they are stored
     sample: Encoded  # and the same rows, encoded
     notes: list[Note]
+    kept: dict[int, Encoded] | None = None  # pieces by their first row, for a fit of many passes
 
     @property
     def is_small(self) -> bool:
@@ -73,14 +76,28 @@ class Summarised:
         if self.is_small:
             report(0)
             return work(self.sample)
-        reader = self.reader  # a cluster is sent whatever the function below refers to
-        return self.rows.reduce(
-            reader.columns, lambda piece: work(reader.encode(*reader.usable(piece))), merge, report
-        )
+        reader, kept = self.reader, self.kept  # a cluster is sent what `encoded` refers to
+        design = self.sample.rows.design
+        room = KEPT_NUMBERS / (design.dense.shape[1] + 2 * design.places.shape[1] + 4)
+
+        def encoded(piece: Readable) -> Encoded:
+            if kept is None or piece.first_row > room:
+                return reader.encode(*reader.usable(piece))
+            if piece.first_row not in kept:
+                kept[piece.first_row] = reader.encode(*reader.usable(piece))
+            return kept[piece.first_row]
+
+        return self.rows.reduce(reader.columns, lambda piece: work(encoded(piece)), merge, report)
 
 
 def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
-    shaping = {*TermOptions.model_fields, "cv_folds", "seed", "standard_errors"}
+    shaping = {
+        *TermOptions.model_fields,
+        *FamilyOptions.model_fields,
+        "cv_folds",
+        "seed",
+        "standard_errors",
+    }
     key = repr((options.model_dump_json(include=shaping), options.penalised))
     if key not in rows.memory:
         rows.memory.clear()
@@ -91,8 +108,9 @@ def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summaris
 
 def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
     selection = select(rows.profiles, options)
+    outcome = choose_outcome(rows, selection, options)
     survey = survey_rows(rows, selection, progress.stage(0, 0.1))
-    encoding, notes = encode(selection, survey, options.penalised)
+    encoding, notes = encode(selection, survey, outcome, options.penalised)
     encoding = encoding.changed(
         conventions=rows.conventions.only([*encoding.types, options.target])
     )

@@ -1,25 +1,32 @@
-"""A fit's errors on rows that it has not seen, in the target's own units."""
+"""A fit's errors on its own rows and on rows that it has not seen, in the target's own units."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from operator import add
 
 import numpy as np
+from scipy.special import gammaln
 
 from gradserve.features.design import outcomes_of
 from gradserve.features.encoding import Encoding
+from gradserve.fitting.baselines import Baselines
 from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.progress import Report
 from gradserve.fitting.reading import Encoded
 from gradserve.fitting.summarising import Summarised
 from gradserve.regression.design import Coefficients, Floats, Indices
+from gradserve.regression.families import Family, Huber
 from gradserve.regression.metrics import finite
-from gradserve.schemas.models import Validation
+from gradserve.regression.scores import Tally, tally
+from gradserve.schemas.models import Metrics, Validation
+
+Folds = dict[int, Coefficients]  # by the cell that each never saw
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Sampled rows, each with the prediction of a fit that did not see it, on the fit's scale."""
+    """Sampled rows, each with the mean that a fit without it predicts. A log is not undone."""
 
     numbers: Indices
     targets: Floats
@@ -28,70 +35,129 @@ class HeldOut:
 
 
 def held_out(table: Summarised, estimate: Estimate, leverage: Floats) -> HeldOut:
-    """For independent rows, leverage tells what leaving out just one would do, and that is
-    closer to the model itself than any fold is."""
+    """For independent rows, leverage tells what leaving out just one would do to least squares,
+    and that is closer to the model itself than any fold is."""
     sample, rows, split = table.sample, table.sample.rows, table.reader.split
-    if estimate.folds and (estimate.penalty or split.by != "rows" or split.groups):
-        predictions = _by_folds(estimate.folds, sample)
+    family = table.reader.encoding.outcome.family
+    linear = not (estimate.optimum or estimate.penalty) and estimate.objective.bounds is None
+    if estimate.folds and not (linear and split.by == "rows" and not split.groups):
+        predictions = family.mean(_by_folds(estimate.folds, sample))
     else:
-        residuals = rows.target - estimate.coefficients.linear(rows.design)
-        predictions = rows.target - residuals / np.where(leverage < 1 - 1e-8, 1 - leverage, np.nan)
-    known = np.isfinite(predictions)
+        predictions = family.mean(estimate.coefficients.linear(rows.design))
+        if family.link == "identity":
+            room = np.where(leverage < 1 - 1e-8, 1 - leverage, np.nan)
+            predictions = rows.target - (rows.target - predictions) / room
+    known = np.isfinite(predictions).reshape(len(rows), -1).all(axis=1)
     return HeldOut(
         sample.numbers[known], rows.target[known], predictions[known], rows.each_weight[known]
     )
 
 
+@dataclass(frozen=True)
+class Scores:
+    metrics: Metrics
+    validation: Validation | None
+    smearing: float = 1  # what a logged model's predictions must be multiplied by to add up
+
+
 def validate(
-    table: Summarised, estimate: Estimate, report: Report
-) -> tuple[Validation | None, float]:
-    """The scores, and what a logged model's predictions must be multiplied by to add up."""
+    table: Summarised, estimate: Estimate, baselines: Baselines | None, report: Report
+) -> Scores:
+    """With no `baselines`, the summary has given every score but the absolute error."""
     encoding, split, metrics = table.reader.encoding, table.reader.split, estimate.metrics
-    work = partial(_tally, encoding, estimate.coefficients, estimate.folds, split.cells)
-    # The summary has all of a plain model's scores but the absolute error, for which a sample does.
-    tally = table.reduce(work, add, report) if encoding.target.log else work(table.sample)
-    weight, shifted, squared, fitted, absolute, errors = tally
-    mean = encoding.target.mean
-    smearing = (shifted.sum() + mean * weight.sum()) / fitted.sum() if encoding.target.log else 1
-    if not estimate.folds or not metrics:
-        return None, smearing
-    tests, scored = list(estimate.folds), weight[list(estimate.folds)].sum()
-    scores = {"rmse": metrics.cv_rmse, "r2": metrics.cv_r2, "baseline_rmse": metrics.baseline_rmse}
-    if encoding.target.log:
-        trained = {test: training for training, test in split.pairs}
-        guesses = np.array([shifted[trained[t]].sum() / weight[trained[t]].sum() for t in tests])
-        baseline = (
-            squared[tests] - 2 * guesses * shifted[tests] + guesses**2 * weight[tests]
-        ).sum()
-        variation = squared[tests].sum() - shifted[tests].sum() ** 2 / scored
+    assert metrics
+    family = estimate.optimum.family if estimate.optimum else Family()
+    folds, rows = estimate.folds, sum(table.cells[test].rows for test in estimate.folds)
+    about = partial(Validation, by=split.by, column=split.column, rows=rows)
+    if baselines is None:
+        if not folds:
+            return Scores(metrics, None)
+        [sampled] = _tallies(encoding, family, [folds], table.sample)
+        mae = finite(sampled.mae) if sampled.rows else None
+        own = {"rmse": metrics.cv_rmse, "r2": metrics.cv_r2, "baseline_rmse": metrics.baseline_rmse}
+        return Scores(metrics, about(mae=mae, **own))
+    nulls = {test: baselines.fitted_to(cells) for cells, test in split.pairs if test in folds}
+    work = partial(
+        _tallies, encoding, family, [estimate.coefficients, *filter(None, (folds, nulls))]
+    )
+    fitted, *others = table.reduce(work, lambda a, b: list(map(add, a, b)), report)
+    validation = None
+    if others:
+        unseen, baseline = others
         scores = {
-            "rmse": finite(np.sqrt(errors.sum() / scored)),
-            "r2": finite(1 - errors.sum() / variation) if variation > 0 else None,
-            "baseline_rmse": finite(np.sqrt(max(baseline, 0) / scored)),
+            "rmse": unseen.rmse,
+            "mae": unseen.mae,
+            "r2": unseen.r2,
+            "baseline_rmse": baseline.rmse,
         }
-    rows, mae = sum(table.cells[test].rows for test in tests), finite(absolute.sum() / scored)
-    return Validation(by=split.by, column=split.column, rows=rows, mae=mae, **scores), smearing
+        validation = about(**{name: finite(value) for name, value in scores.items()})
+    if estimate.optimum:
+        return Scores(
+            _family_metrics(table, estimate, family, [fitted, *others], report), validation
+        )
+    outcomes = float(fitted.shifted) + encoding.target.mean * fitted.weight
+    return Scores(metrics, validation, outcomes / fitted.predicted)
 
 
-def _by_folds(folds: dict[int, Coefficients], own: Encoded) -> Floats:
+def _family_metrics(
+    table: Summarised, estimate: Estimate, family: Family, tallies: list[Tally], report: Report
+) -> Metrics:
+    own, outcome = tallies[0], table.reader.encoding.outcome
+    figures = {"cost": own.loss / own.weight, "sse": own.squared, "mse": own.rmse**2}
+    for prefix, each in zip(("", "cv_", "baseline_"), tallies, strict=False):
+        scores = each.of_family(family, own.weight) | {"rmse": each.rmse, "r2": each.r2}
+        figures |= {prefix + name: value for name, value in scores.items()}
+    if not family.has_dispersion and not estimate.penalty:
+        likelihood = -own.loss + (0 if outcome.classes else table.reduce(_saturated, add, report))
+        count = (len(estimate.objective.terms) + estimate.objective.intercept) * max(
+            len(outcome.classes) - 1, 1
+        )
+        figures |= {"log_likelihood": likelihood, "aic": 2 * count - 2 * likelihood}
+        figures["bic"] = math.log(own.rows) * count - 2 * likelihood
+    if isinstance(family, Huber):
+        figures["scale"] = family.scale
+    if "baseline_auc" in figures:  # a constant ranks nothing, though the folds' constants differ
+        figures["baseline_auc"] = 0.5
+    figures.pop("baseline_r2", None)
+    return Metrics(rows=own.rows, **{name: finite(value) for name, value in figures.items()})
+
+
+def _saturated(own: Encoded) -> float:
+    """Poisson's log-likelihood where each mean is its outcome."""
+    counts, places = np.unique(own.rows.target, return_inverse=True)
+    each = counts * (np.log(np.where(counts > 0, counts, 1)) - 1) - gammaln(counts + 1)
+    return float(own.rows.each_weight @ each[places])
+
+
+def _by_folds(folds: Folds, own: Encoded) -> Floats:
     """NaN in a cell that no fold holds out."""
-    intercepts, slopes = zip(*folds.values(), strict=True)
-    every = own.rows.design @ np.column_stack(slopes) + intercepts
-    places = np.full(max(*folds, own.cells.max(initial=0)) + 1, -1)
-    places[list(folds)] = range(len(folds))
-    chosen = places[own.cells]
-    return np.where(chosen < 0, np.nan, every[np.arange(len(chosen)), chosen])
+    design, shape = own.rows.design, np.shape(next(iter(folds.values())).intercept)
+    linear = np.full((len(own.rows), *shape), np.nan)
+    for cell, fold in folds.items():
+        inside = own.cells == cell
+        if fold.slopes.any() or design.offset is not None:
+            linear[inside] = fold.linear(design)[inside]
+        else:
+            linear[inside] = fold.intercept
+    return linear
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _tally(
-    encoding: Encoding, full: Coefficients, folds: dict[int, Coefficients], cells: int, own: Encoded
-) -> Floats:
-    """Weighted sums for each cell."""
-    outcomes = outcomes_of(encoding, own.rows.target)
-    misses = outcomes - outcomes_of(encoding, _by_folds(folds, own)) if folds else 0 * outcomes
-    misses[np.isnan(misses)] = 0
-    shifted = outcomes - encoding.target.mean  # which keeps their variance accurate
-    fitted = outcomes_of(encoding, full.linear(own.rows.design))
-    amounts = (1, shifted, shifted**2, fitted, abs(misses), misses**2)
-    return np.array([np.bincount(own.cells, own.rows.each_weight * a, cells) for a in amounts])
+def _tallies(
+    encoding: Encoding, family: Family, fits: list[Coefficients | Folds], own: Encoded
+) -> list[Tally]:
+    tallies, rows = [], own.rows
+    outcomes, weights = outcomes_of(encoding, rows.target), rows.each_weight
+    for fit in fits:
+        scored: Indices | slice = slice(None)
+        if isinstance(fit, dict):
+            linear = _by_folds(fit, own)
+            if not (inside := np.isin(own.cells, list(fit))).all():
+                scored = np.flatnonzero(inside)
+        else:
+            linear = fit.linear(rows.design)
+        linear = outcomes_of(encoding, linear[scored])
+        tallies.append(
+            tally(family, outcomes[scored], linear, weights[scored], encoding.target.mean)
+        )
+    return tallies

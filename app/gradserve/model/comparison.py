@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from gradserve.features.cells import numbers_in
+from gradserve.features.design import outcomes_in
+from gradserve.model.evaluation import means_of, misses_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats, Indices
@@ -93,7 +94,7 @@ def comparison_of(other_id: str, pairs: Pairs, level: float, independent: bool) 
 def _misses(model: FittedModel, piece: pl.DataFrame) -> Floats:
     piece = conformed(piece, model.encoding.types, model.encoding.conventions)
     scores = Predictor(model).score_every_row(piece)
-    return abs(numbers_in(piece.get_column(model.encoding.target.column)) - scores.predictions)
+    return misses_of(outcomes_in(model.encoding, piece), means_of(model.encoding, scores))
 
 
 def _sums(terms: Floats, clusters: Indices, count: int) -> Floats:

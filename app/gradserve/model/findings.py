@@ -160,7 +160,9 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
 def below_zero(encoding: Encoding, predictions: Floats) -> Mask | None:
     """The rows whose prediction is negative, beyond rounding, though no outcome ever was."""
     target = encoding.target
-    if target.low < 0 or not (rows := predictions < -1e-9 * target.high).any():
+    if target.low < 0 or encoding.outcome.family.link != "identity":
+        return None
+    if not (rows := predictions < -1e-9 * target.high).any():
         return None
     return rows
 

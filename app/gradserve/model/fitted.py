@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gradserve.features.encoding import Encoding
 from gradserve.model.distributions import Distributions
-from gradserve.regression.design import Design, Floats
+from gradserve.regression.design import Coefficients, Design, Floats
 from gradserve.regression.inference import Covariance, Uncertainty
 from gradserve.regression.intervals import Calibration
 from gradserve.regression.objective import Objective
@@ -21,6 +22,7 @@ class Sample:
     actual: Floats
     fitted: Floats
     first: Floats  # the first term that is made of numbers alone
+    held_out: Floats | None = None  # for labels, the chances from folds that did not see the rows
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Statistics:
     covariance: Covariance
     calibration: Calibration | None  # for intervals, where normal errors of one variance fail
     sample: Sample
+    # For a loss that is not squared error, a quadratic and its factor that fit it near its end.
+    local: tuple[Objective, float] | None = None
 
 
 @dataclass(frozen=True)
 class FittedModel:
     encoding: Encoding  # which also says what inputs it accepts
-    intercept: float
+    intercept: Any  # as in `Coefficients`
     slopes: Floats  # 0 for a term that others determine
     caveats: list[Note]  # these go with every prediction
     smearing: float = 1  # for a logged target, the mean outcome over the median
@@ -45,7 +49,7 @@ class FittedModel:
     distributions: Distributions | None = None  # release 0.1.0 recorded none
 
     def linear(self, design: Design) -> Floats:
-        return design @ self.slopes + self.intercept
+        return Coefficients(self.intercept, self.slopes).linear(design)
 
     @property
     def objective(self) -> Objective:
@@ -64,7 +68,8 @@ class FittedModel:
 
     @property
     def has_intervals(self) -> bool:
-        return bool(self.uncertainty or self.calibration)
+        """For a new observation, which for a label means nothing."""
+        return bool(self.uncertainty or self.calibration) and not self.encoding.outcome.classes
 
     @property
     def no_inference(self) -> list[Note]:
@@ -83,7 +88,15 @@ class FittedModel:
         if not (idle := encoding.types.keys() - used):
             return self
         remains = np.array([idle.isdisjoint(columns) for columns in encoding.term_columns], bool)
-        objective = replace(objective, terms=(np.cumsum(remains) - 1)[objective.terms])
-        statistics = replace(self.statistics, objective=objective)
+        places, own = np.cumsum(remains) - 1, self.statistics
+        statistics = replace(
+            own,
+            objective=replace(objective, terms=places[objective.terms]),
+            covariance=replace(
+                own.covariance, withheld=places[list(own.covariance.withheld)].tolist()
+            ),
+            local=own.local
+            and (replace(own.local[0], terms=places[objective.terms]), own.local[1]),
+        )
         slopes = self.slopes[remains]
         return replace(self, encoding=encoding.without(idle), slopes=slopes, statistics=statistics)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -46,16 +46,14 @@ def trajectory_parts(trajectory: Trajectory) -> Parts:
 
 def model_parts(model: FittedModel) -> Parts:
     assert model.statistics and model.distributions
-    statistics, objective = model.statistics, model.objective
+    statistics = model.statistics
+    local, curvature = statistics.local or (None, None)
     formula = {"intercept": model.intercept, "slopes": model.slopes, "smearing": model.smearing}
     return {
         "encoding": model.encoding.model_dump_json().encode(),
         "formula": pack(formula | {"caveats": [note.model_dump() for note in model.caveats]}),
-        "objective": pack(
-            {name: getattr(objective, name) for name in ("terms", "intercept", "means", "scales")}
-            | {"factor": objective.factor.T[np.tri(len(objective.factor), dtype=bool)]}
-            | {"penalty": [objective.penalty.strength, objective.penalty.l1_ratio]}
-        ),
+        "objective": pack(_fields(statistics.objective)),
+        "local": pack(_fields(local) | {"curvature": curvature} if local else {}),
         "covariance": pack(vars(statistics.covariance) | {"weight": statistics.weight}),
         "calibration": pack(asdict(statistics.calibration) if statistics.calibration else {}),
         "sample": pack(vars(statistics.sample)),
@@ -73,15 +71,28 @@ def model_from(fetch: Fetch) -> FittedModel:
 
 
 def statistics_from(fetch: Fetch) -> Statistics:
-    fields = unpack(fetch("objective"))
-    lower = np.zeros((size := len(fields["means"]), size))
-    lower[np.tri(size, dtype=bool)] = fields["factor"]
-    fields.update(factor=lower.T, penalty=Penalty(*fields["penalty"]))
+    local = unpack(fetch("local"))
+    curvature = local.pop("curvature", None)
     covariance, calibration = unpack(fetch("covariance")), unpack(fetch("calibration"))
     return Statistics(
-        Objective(**fields),
+        _objective(unpack(fetch("objective"))),
         covariance.pop("weight"),
         Covariance(**covariance),
         Calibration(**calibration) if calibration else None,
         Sample(**unpack(fetch("sample"))),
+        (_objective(local), curvature) if local else None,
     )
+
+
+def _fields(objective: Objective) -> dict[str, Any]:
+    """Its bounds are not kept: nothing that is done with a fitted model needs them."""
+    fields = {name: getattr(objective, name) for name in ("terms", "intercept", "means", "scales")}
+    factor = objective.factor.T[np.tri(len(objective.factor), dtype=bool)]
+    return fields | {"factor": factor, "penalty": astuple(objective.penalty)}
+
+
+def _objective(fields: dict[str, Any]) -> Objective:
+    lower = np.zeros((size := len(fields["means"]), size))
+    lower[np.tri(size, dtype=bool)] = fields["factor"]
+    fields.update(factor=lower.T, penalty=Penalty(*fields["penalty"]))
+    return Objective(**fields)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,12 +23,14 @@ DEFAULTS = PredictOptions()
 
 @dataclass(slots=True)
 class Scores:
-    """NaN stands where a row has no answer."""
+    """NaN stands where a row has no answer. A multinomial model predicts the number of a class."""
 
     predictions: Floats
+    linear: Floats  # η
     findings: Findings
     bounds: tuple[Floats, Floats] | None = None
-    baseline: float | None = None
+    probabilities: Floats | None = None  # with a column for each class
+    baseline: Any = None  # for a multinomial model, one for each row
     contributions: dict[str, Floats] | None = None
 
 
@@ -57,17 +60,23 @@ class Predictor:
         encoding = model.encoding
         refused = inspect(encoding, cells, options.unseen == "average", findings)
         targets = self._over_rows(cells, model.linear)
-        scores = Scores(outcomes_of(encoding, targets), findings)
+        means = encoding.outcome.family.mean(targets)
+        scores = Scores(outcomes_of(encoding, means), targets, findings)
         if options.estimate == "mean":
             scores.predictions = scores.predictions * model.smearing
         if refused is not None or not math.isfinite(scores.predictions.sum()):
             refused = np.zeros(len(targets), dtype=bool) if refused is None else refused
-            overflows = ~np.isfinite(scores.predictions)
+            overflows = ~np.isfinite(scores.predictions).reshape(len(targets), -1).all(axis=1)
             findings.add("overflow", None, overflows & ~refused)
             targets[refused | overflows] = scores.predictions[refused | overflows] = np.nan
+        if means.ndim > 1:
+            scores.probabilities = means
+            scores.predictions = means.argmax(axis=1) + 0 * means[:, 0]
+        elif encoding.outcome.classes:
+            scores.probabilities = np.array([1 - means, means]).T
         if (impossible := below_zero(encoding, scores.predictions)) is not None:
             findings.add("below_zero", encoding.target.column, impossible)
-        if options.interval:
+        if options.interval and means.ndim == 1:
             scores.bounds = self._bounds(cells, targets, options.interval)
         if options.explain:
             self._explain(cells, scores)
@@ -77,37 +86,79 @@ class Predictor:
         model, options = self.model, self.options
         calibrated = model.calibration and options.interval_of == "observation"
         why_not = model.no_inference if options.interval and not calibrated else []
+        if options.interval and model.encoding.outcome.name == "multinomial":
+            message = "There are no intervals for a label. Its probabilities say how sure it is."
+            why_not = [Note(code="no_inference", message=message)]
         return gathered([*findings.notes(one_row), *model.caveats, *why_not])
 
     def _bounds(self, cells: Cells, targets: Floats, level: float) -> tuple[Floats, Floats]:
         model, of_mean = self.model, self.options.interval_of == "mean"
-        below = above = np.full(len(targets), np.nan)
+        outcome = model.encoding.outcome
+        of_mean = of_mean or outcome.name == "binomial"  # its outcomes are only ever 0 or 1
         if model.calibration and not of_mean:
-            below, above = model.calibration.margins(targets, level)
-            if model.uncertainty:
-                more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)
-                below, above = np.hypot(below, more), np.hypot(above, more)
-        elif model.uncertainty:
-            margins = partial(model.uncertainty.margins, level=level, of_mean=of_mean)
-            below = above = self._over_rows(cells, margins)
+            ends = self._calibrated(cells, outcome.family.mean(targets), level)
+        else:
+            margins = np.full(len(targets), np.nan)
+            if model.uncertainty and (of_mean or outcome.name == "gaussian"):
+                reach = partial(model.uncertainty.margins, level=level, of_mean=of_mean)
+                margins = self._over_rows(cells, reach)
+            ends = outcome.family.mean(np.array([targets - margins, targets + margins]))
         factor = model.smearing if of_mean and self.options.estimate == "mean" else 1
-        lower, upper = (
-            outcomes_of(model.encoding, end) for end in (targets - below, targets + above)
-        )
-        return lower * factor, upper * factor
+        lower, upper = outcomes_of(model.encoding, ends) * factor
+        return lower, upper
+
+    def _calibrated(self, cells: Cells, means: Floats, level: float) -> Floats:
+        model, outcome = self.model, self.model.encoding.outcome
+        assert model.calibration
+        below, above = model.calibration.margins(means, level)
+        by_log = outcome.family.link == "log"
+        if model.uncertainty:
+            more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)
+            below = np.hypot(below, -means * np.expm1(-more) if by_log else more)
+            above = np.hypot(above, means * np.expm1(more) if by_log else more)
+        lower = (means - below).clip(min=0 if by_log else -np.inf)
+        # A count at the lower limit, above all a zero, must not be missed by a fraction.
+        return np.array([np.floor(lower) if outcome.name == "poisson" else lower, means + above])
 
     def _explain(self, cells: Cells, scores: Scores) -> None:
-        """Each feature's part in moving the prediction away from that for the average row."""
-        model, objective = self.model, self.model.objective
-        owners = [":".join(columns) for columns in model.encoding.term_columns]
+        """Each feature's part in moving η away from that of the average row.
+
+        For a multinomial model, η is the likeliest class's, less the mean over the classes.
+        """
+        model = self.model
+        if model.slopes.ndim == 1:
+            scores.baseline, names, parts = self._parts(cells, model.intercept, model.slopes)
+        else:
+            intercepts, slopes = (
+                own - own.mean(-1, keepdims=True) for own in (model.intercept, model.slopes)
+            )
+            scores.baseline, names, parts = self._parts(cells, np.nan, slopes[:, 0])
+            scores.baseline = np.full(len(parts), np.nan)
+            for label in np.unique(scores.predictions[~np.isnan(scores.predictions)]).astype(int):
+                rows = np.flatnonzero(scores.predictions == label)
+                own = self._parts(cells.rows(rows), intercepts[label], slopes[:, label])
+                scores.baseline[rows], _, parts[rows] = own
+        parts[np.isnan(scores.predictions)] = np.nan
+        scores.contributions = dict(zip(names, parts.T, strict=True))
+
+    def _parts(
+        self, cells: Cells, intercept: float, slopes: Floats
+    ) -> tuple[float, list[str], Floats]:
+        encoding, objective = self.model.encoding, self.model.objective
+        owners = [":".join(columns) for columns in encoding.term_columns]
         places = {name: place for place, name in enumerate(dict.fromkeys(owners))}
         by_owner = np.zeros((len(owners), len(places)))
-        by_owner[range(len(owners)), [places[owner] for owner in owners]] = model.slopes
+        by_owner[range(len(owners)), [places[owner] for owner in owners]] = slopes
         average = objective.means[:-1] @ by_owner[objective.terms]
         parts = self._over_rows(cells, lambda design: design @ by_owner) - average
-        parts[np.isnan(scores.predictions)] = np.nan
-        scores.baseline = model.intercept + float(average.sum())
-        scores.contributions = dict(zip(places, parts.T, strict=True))
+        if encoding.offset is None:
+            return intercept + float(average.sum()), list(places), parts
+        offsets = self._over_rows(cells, lambda design: np.array(design.offset))
+        return (
+            intercept + float(average.sum()),
+            [*places, encoding.offset],
+            np.column_stack([parts, offsets]),
+        )
 
     def _over_rows(self, cells: Cells, compute: Callable[[Design], Floats]) -> Floats:
         """A row at the average level touches every level's term, so those go a few at a time."""

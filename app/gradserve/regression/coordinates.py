@@ -82,6 +82,14 @@ class Coordinates:
         objective = self.objective
         return np.append(0, objective.penalty.l1 * objective.scales / self._scales)
 
+    @property
+    def box(self) -> Floats:
+        """Rows of θ's lowest and highest values."""
+        box = np.tile([[-np.inf], [np.inf]], len(self._scales) + 1)
+        if self.objective.bounds is not None:
+            box[:, 1:] = self.objective.bounds * self._scales
+        return box
+
     @cached_property
     def curvatures(self) -> tuple[float, float]:
         """μ and L: the least and the greatest eigenvalue of the Hessian AᵀA."""

@@ -96,9 +96,9 @@ def _steps(plan: Plan, position: Floats, quadratic: Quadratic) -> Iterator[Step]
     """θ ← θ − α∇J without end, with Nesterov's momentum and the L1 shrinkage where they apply."""
     rate, momentum, length = plan.learning_rate, plan.momentum, plan.coordinates.length
     evaluate = _cost_and_gradient(plan.coordinates, quadratic)
-    shrinkage = (
-        rate * plan.coordinates.l1_weights if plan.coordinates.objective.penalty.l1 else None
-    )
+    smooth, shrinkage = plan.coordinates.objective.is_smooth, rate * plan.coordinates.l1_weights
+    low, high = plan.coordinates.box
+    position = position.clip(low, high)
     size, before = 0.0, None
     for iteration in range(sys.maxsize):
         cost, gradient, steepness = evaluate(position)
@@ -108,8 +108,8 @@ def _steps(plan: Plan, position: Floats, quadratic: Quadratic) -> Iterator[Step]
             # ∇J is linear, so this equals a plain step from the point that momentum looks ahead to.
             moved = plain + momentum * (plain - before)
         before = plain
-        if shrinkage is not None:
-            moved, plain = _shrink(moved, shrinkage), _shrink(plain, shrinkage)
+        if not smooth:
+            moved, plain = (_shrink(own, shrinkage).clip(low, high) for own in (moved, plain))
             if (plain - position) @ (moved - position) <= 0:  # momentum has stopped helping
                 moved = plain
         size, position = length(moved - position), moved
@@ -145,6 +145,8 @@ def judge(plan: Plan, last: Step) -> Solution:
     coordinates, objective = plan.coordinates, plan.coordinates.objective
     intercept, slopes = coordinates.coefficients(last.position)
     size = 1.0  # slopes that cancel each other may be huge, and are known only relative to that
+    if objective.bounds is not None:  # which rounding may have left
+        slopes = slopes.clip(*objective.bounds)
     if coordinates.scaling == "whiten":
         best = coordinates.goal  # A is I; a trip through R⁻¹ and back would only add rounding
     elif coordinates.scaling == "standardize" and is_stiff_lasso(coordinates) and not plan.diverges:

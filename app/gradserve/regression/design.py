@@ -1,7 +1,9 @@
 """The design matrix X, stored so that a category costs one number a row, whatever its levels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ class Design:
     values: Floats  # (rows, m): and what it holds there
     dense: Floats  # (rows, d)
     order: Indices  # (terms,)
+    offset: Floats | None = None  # what is added to X·β as it is
 
     @property
     def sparse_width(self) -> int:
@@ -37,8 +40,19 @@ class Design:
             product += np.einsum("nm,nm...->n...", self.values, by_term[self.order[self.places]])
         return product
 
+    def transposed(self, by_row: Floats) -> Floats:
+        """Xᵀ·M, for a matrix with a row for each row."""
+        product = np.empty((len(self.order), by_row.shape[1]))
+        product[self.order[self.sparse_width :]] = self.dense.T @ by_row
+        if self.sparse_width:
+            product[self.order[: self.sparse_width]] = np.asarray(self.sparse().T @ by_row)
+        return product
+
     def __getitem__(self, rows: slice | Indices) -> "Design":
-        return Design(self.places[rows], self.values[rows], self.dense[rows], self.order)
+        # Each column stays contiguous, which is quicker both to gather and to use.
+        dense = self.dense[rows] if isinstance(rows, slice) else self.dense.T.take(rows, axis=1).T
+        offset = None if self.offset is None else self.offset[rows]
+        return Design(self.places[rows], self.values[rows], dense, self.order, offset)
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,24 @@ class Observations:
     design: Design
     target: Floats
     weights: Floats | None = None
+
+    @classmethod
+    def joined(cls, parts: list["Observations"]) -> "Observations":
+        def each(field: Callable[["Observations"], Any]) -> Any:
+            return None if field(parts[0]) is None else np.concatenate(list(map(field, parts)))
+
+        places, values, dense, offset, target, weights = (
+            each(attrgetter(name))
+            for name in (
+                "design.places",
+                "design.values",
+                "design.dense",
+                "design.offset",
+                "target",
+                "weights",
+            )
+        )
+        return cls(Design(places, values, dense, parts[0].design.order, offset), target, weights)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -62,11 +94,14 @@ class Observations:
 
 
 class Coefficients(NamedTuple):
-    intercept: float
+    """For a multinomial model, the intercept and each slope are a row with one for each class."""
+
+    intercept: Any
     slopes: Floats
 
     def linear(self, design: Design) -> Floats:
-        return design @ self.slopes + self.intercept
+        linear: Floats = design @ self.slopes + self.intercept
+        return linear if design.offset is None else linear + design.offset
 
     def among(self, terms: Indices, width: int) -> "Coefficients":
         """With a slope of 0 for each of `width` terms that is not one of these."""

@@ -46,6 +46,12 @@ def far_from_normal(residuals: Floats) -> bool:
     return bool(jarque_bera > 13)
 
 
+def not_poisson(residuals: Floats, means: Floats) -> bool:
+    """Whether Pearson residuals have another variance than 1."""
+    excess = (residuals**2 - 1).sum() / np.sqrt((2 + 1 / means.clip(min=0.01)).sum() or 1)
+    return len(residuals) >= FEWEST // 2 and _any_beyond(np.array([excess]), LEVEL)
+
+
 def autocorrelation(series: Floats) -> float:
     """At lag 1, of a series whose mean is 0."""
     return float(series[1:] @ series[:-1] / (series @ series or 1))

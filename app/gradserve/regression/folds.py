@@ -6,8 +6,10 @@ from functools import partial, reduce
 from operator import add
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lu_factor, lu_solve
 
+from gradserve.regression.bounded import solve_bounded
 from gradserve.regression.design import Coefficients, Floats, Indices
 from gradserve.regression.lasso import solve_lasso
 from gradserve.regression.moments import Basis, Moments, centring
@@ -26,11 +28,16 @@ def fold_of(row_numbers: Indices, folds: int, seed: int) -> Indices:
 
     So folds are even, and depend on nothing but the row's number and the seed.
     """
-    runs = row_numbers // folds
-    mixed = runs.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    first = scrambled(row_numbers // folds, seed) >> np.uint64(40)
+    return (row_numbers + first.astype(np.intp)) % folds
+
+
+def scrambled(numbers: Indices, seed: int) -> NDArray[np.uint64]:
+    """Bits that look random, and differ for each number."""
+    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
         mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(multiplier)
-    return (row_numbers + (mixed >> np.uint64(40)).astype(np.intp)) % folds
+    return mixed
 
 
 @dataclass(frozen=True)
@@ -103,10 +110,16 @@ class Folds:
     def _refits(self, objective: Objective, penalised: bool) -> Iterator[Refit]:
         """Made one at a time, since each is large."""
         # A basis is refined when products of the raw terms are too ill-conditioned to solve with.
-        whiten = not penalised and (self.basis.triangle is not None or not objective.intercept)
+        whiten = (
+            not penalised
+            and objective.bounds is None
+            and (self.basis.triangle is not None or not objective.intercept)
+        )
         scaling = objective.inverse if whiten else 1 / objective.scales
         columns = centring(self.basis, objective.terms, objective.means, scaling)
         total = reduce(add, self.cells).gram_of(columns)
+
+        bounds = None if objective.bounds is None else objective.bounds * objective.scales
 
         def unscaled(solve: _Solver, penalty: Penalty) -> Coefficients:
             level, scaled = solve(penalty)
@@ -118,7 +131,7 @@ class Folds:
                 yield partial(_from_summary, self.apart[test], objective)
             else:
                 gram = reduce(add, (self.cells[cell] for cell in training)).gram_of(columns)
-                yield partial(unscaled, _Solver(gram, total, objective.intercept))
+                yield partial(unscaled, _Solver(gram, total, objective.intercept, bounds))
 
     def _scored(self, objective: Objective, fits: list[Coefficients]) -> Trial:
         """Taken in the pass's own basis, where even a near-perfect fit is resolved."""
@@ -137,6 +150,10 @@ def _from_summary(summary: Summary, whole: Objective, penalty: Penalty) -> Coeff
     own = replace(
         objective_of(summary, whole.intercept, bool(penalty.strength))[0], penalty=penalty
     )
+    if whole.bounds is not None:
+        every = np.tile([[-np.inf], [np.inf]], len(summary.means))
+        every[:, whole.terms] = whole.bounds
+        own = replace(own, bounds=every[:, own.terms])
     slopes = own.optimum(near=np.zeros(len(own.terms)))
     fitted = Coefficients(own.means[-1] - own.means[:-1] @ slopes, slopes)
     return Coefficients(
@@ -147,7 +164,8 @@ def _from_summary(summary: Summary, whole: Objective, penalty: Penalty) -> Coeff
 class _Solver:
     """Fits to some rows, each from the last. A penalty is on slopes standardised on those rows."""
 
-    def __init__(self, gram: Floats, total: Floats, intercept: bool) -> None:
+    def __init__(self, gram: Floats, total: Floats, intercept: bool, bounds: Floats | None) -> None:
+        self.bounds = bounds
         second, means = gram[1:, 1:] / gram[0, 0], gram[0, 1:] / gram[0, 0]
         squares = np.diag(second)[:-1]
         variances = squares - means[:-1] ** 2
@@ -162,13 +180,18 @@ class _Solver:
     def __call__(self, penalty: Penalty) -> Coefficients:
         hessian = self.hessian + self.ridge
         hessian.flat[:: len(hessian) + 1] += penalty.l2 * self.scales**2
-        solver = None if penalty.l1 else lu_factor(hessian, check_finite=False)
+        solver = (
+            None
+            if penalty.l1 or self.bounds is not None
+            else lu_factor(hessian, check_finite=False)
+        )
         # The ridge is about the last slopes, so a second round takes it back wherever rows speak.
         for _ in range(1 if self.slopes.any() else 2):
             linear, l1 = self.linear + self.ridge @ self.slopes, penalty.l1 * self.scales
-            self.slopes = (
-                lu_solve(solver, linear)
-                if solver
-                else solve_lasso(hessian, linear, l1, self.slopes)
-            )
+            if solver:
+                self.slopes = lu_solve(solver, linear)
+            elif self.bounds is None:
+                self.slopes = solve_lasso(hessian, linear, l1, self.slopes)
+            else:
+                self.slopes = solve_bounded(hessian, linear, l1, self.bounds, self.slopes)
         return Coefficients(self.means[-1] - self.means[:-1] @ self.slopes, self.slopes)

@@ -1,12 +1,12 @@
 """A record of a descent, in memory that does not grow with its length."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from gradserve.regression.coordinates import Coordinates
 from gradserve.regression.descent import Step
 from gradserve.regression.design import Floats
 
@@ -43,12 +43,18 @@ class Trajectory:
 
 
 class Recorder:
-    def __init__(self, coordinates: Coordinates, terms: list[str]) -> None:
-        self.coordinates, self.terms = coordinates, terms
-        width = len(coordinates.goal)
+    def __init__(
+        self, original: Callable[[Floats], tuple[Floats, Floats]], terms: list[str]
+    ) -> None:
+        """`original` gives the intercepts and slopes for rows of positions."""
+        self.original, self.terms, width = original, terms, len(terms) + 1
         self.figures = Thinned[tuple[float, ...]](WHOLE + 1)
         self.positions = Thinned[Floats](min(WHOLE + 1, PATH_NUMBERS // width))
         self.resumed = sys.maxsize  # from this iteration on, positions are in original units
+
+    def __len__(self) -> int:
+        """The iterations so far, with the start."""
+        return next(reversed(self.figures.kept), -1) + 1
 
     def add(self, step: Step) -> None:
         self.figures.add(step.iteration, (step.iteration, step.cost, step.gradient_norm, step.size))
@@ -71,9 +77,10 @@ class Recorder:
     def trajectory(self) -> Trajectory:
         figures = np.array(list(self.figures.kept.values()))
         kept = self.positions.kept.copy()  # another thread may be adding to it
-        path = np.column_stack([list(kept), list(kept.values())])
-        scaled = path[:, 0] < self.resumed
-        path[scaled, 1:] = np.column_stack(self.coordinates.coefficients(path[scaled, 1:]))
+        iterations, positions = np.array(list(kept)), np.array(list(kept.values()))
+        path = np.column_stack([iterations, *self.original(positions)])
+        if (resumed := iterations >= self.resumed).any():
+            path[resumed, 1:] = positions[resumed]
         return Trajectory(_finite(figures), _finite(path), self.terms)
 
 

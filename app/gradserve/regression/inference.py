@@ -4,6 +4,7 @@ In whitened coordinates, z = (1, (x − x̄)·R⁻¹), the rows are orthonormal.
 covariance there is σ²/Σw times I, or a sandwich whose bread is I.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from scipy import special
 from gradserve.regression.design import Design, Floats, chunks
 from gradserve.regression.objective import Objective
 from gradserve.schemas.training import ErrorKind
+
+NORMAL = 10**15  # degrees of freedom at which Student's t is the normal distribution
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,13 @@ class Whitener:
             matrix, np.append(objective.intercept, -objective.means[:-1] @ objective.inverse)
         )
 
+    def apply(self, design: Design) -> Floats:
+        return design @ self.matrix + self.offset
+
     def squared_lengths(self, design: Design) -> Floats:
         lengths = np.empty(len(design.dense))
         for rows in chunks(len(lengths), len(self.offset) * (1 + design.places.shape[1])):
-            whitened = design[rows] @ self.matrix + self.offset
+            whitened = self.apply(design[rows])
             lengths[rows] = np.einsum("ij,ij->i", whitened, whitened)
         return lengths
 
@@ -47,6 +53,7 @@ class Covariance:
     root: Floats | None = None  # root·rootᵀ is the covariance; None for σ²/Σw times I
     clusters: int | None = None
     lags: int | None = None
+    withheld: Sequence[int] = ()  # terms whose errors would mean nothing
 
 
 @dataclass(frozen=True)

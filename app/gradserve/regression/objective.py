@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from gradserve.regression.bounded import solve_bounded
 from gradserve.regression.dependence import independent
 from gradserve.regression.design import Floats, Indices, triangular
 from gradserve.regression.lasso import solve_lasso
@@ -45,6 +46,12 @@ class Objective:
     factor: Floats  # R
     scales: Floats  # what standardising divides each term by
     penalty: Penalty = NO_PENALTY
+    bounds: Floats | None = None  # rows of each slope's lowest and highest value
+
+    @property
+    def is_smooth(self) -> bool:
+        """If not, the coordinates must not mix terms."""
+        return not self.penalty.l1 and self.bounds is None
 
     @cached_property
     def spreads(self) -> Floats:
@@ -79,10 +86,14 @@ class Objective:
     def optimum(self, near: Floats) -> Floats:
         """The best slopes, solved for directly. Of several, those closest to `near`."""
         upper, target = self.smooth_factor[:-1, :-1], self.smooth_factor[:-1, -1]
-        if not self.penalty.l1:
+        if self.is_smooth:
             return solve_triangular(upper, target)
         scaled = upper / self.scales
         l1 = np.full(len(target), self.penalty.l1)
+        if self.bounds is not None:
+            box, start = self.bounds * self.scales, near * self.scales
+            best = solve_bounded(scaled.T @ scaled, scaled.T @ target, l1, box, start)
+            return (best / self.scales).clip(*self.bounds)
         best = solve_lasso(scaled.T @ scaled, scaled.T @ target, l1, near * self.scales)
         return best / self.scales
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from gradserve import limits
 from gradserve.regression.coordinates import Coordinates
 from gradserve.regression.design import Floats
 from gradserve.regression.objective import Objective
-from gradserve.schemas.training import DescentOptions
+from gradserve.schemas.training import DescentOptions, Optimizer
 
 SLOW = 10  # past this condition number L/μ, plain descent needs hundreds of iterations
 HOPELESS_ITERATIONS = 10_000  # enough to watch a descent that no limit would let converge
@@ -22,7 +21,7 @@ PATIENCE = 500  # iterations in which shrinkage finds most zeros; two a term, if
 @dataclass(frozen=True)
 class Plan:
     coordinates: Coordinates
-    optimizer: Literal["batch", "momentum"]
+    optimizer: Optimizer
     learning_rate: float
     momentum: float
     max_iterations: int
@@ -45,7 +44,7 @@ def plan_descent(objective: Objective, options: DescentOptions) -> Plan:
     least, greatest = coordinates.curvatures
     optimizer = options.optimizer
     if optimizer == "auto":
-        optimizer = "momentum" if objective.penalty.l1 and greatest > SLOW * least else "batch"
+        optimizer = "batch" if objective.is_smooth or greatest <= SLOW * least else "momentum"
     momentum = 0.0
     if optimizer == "momentum":
         root = math.sqrt(greatest / least)
@@ -98,7 +97,7 @@ def _coordinates(objective: Objective, options: DescentOptions) -> Coordinates:
     if options.scaling != "auto":
         return Coordinates(objective, options.scaling)
     standardized = Coordinates(objective, "standardize")
-    if options.learning_rate == "auto" and not objective.penalty.l1 and _is_slow(standardized):
+    if options.learning_rate == "auto" and objective.is_smooth and _is_slow(standardized):
         return Coordinates(objective, "whiten")
     return standardized
 
@@ -118,7 +117,7 @@ def _is_slow(standardized: Coordinates) -> bool:
 def _enough_iterations(coordinates: Coordinates, rate: float, momentum: float) -> int:
     # A wide margin costs nothing, since a small step ends the descent first.
     generous = 100 + iterations_to_shrink(coordinates, rate, momentum, 1e40)
-    if coordinates.objective.penalty.l1:
+    if not coordinates.objective.is_smooth:
         return int(min(4 * generous, L1_ITERATIONS))
     if iterations_to_shrink(coordinates, rate, momentum, 1e7) > limits.ITERATIONS:
         return HOPELESS_ITERATIONS

@@ -18,6 +18,11 @@ class Schema(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+def if_any(description: str | None = None) -> Any:
+    """A field that only some models have, and that is left out for the others."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 class Input(BaseModel):
     """Something that a user says. A misspelt field is refused, since ignoring it would mislead."""
 

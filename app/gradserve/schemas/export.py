@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from gradserve.schemas.base import Note, Schema
+from gradserve.schemas.base import Note, Schema, if_any
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.training import DatePart
+from gradserve.schemas.training import DatePart, FamilyName
 
 
 class NumberVariable(Schema):
@@ -57,23 +57,26 @@ Factor = PowerFactor | LevelFactor
 
 class ExportedTerm(Schema):
     name: str
-    coefficient: float
+    coefficient: float | list[float] = Field(description="For `softmax`, one for each class.")
     factors: list[Factor]
 
 
 class Export(Schema):
     """The prediction is the intercept plus each term's coefficient times all of its factors."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = Field(1, description="2 if it has `classes`.")
     model_id: str
     name: str | None
     version: int | None
     target: str
     log_target: bool = Field(description="Whether the prediction is e to the power of the sum.")
+    family: FamilyName | None = if_any("Unless it is gaussian.")
+    link: Literal["identity", "log", "logit", "softmax"] | None = if_any()
+    classes: list[str] | None = if_any("For `logit`, the sum is the log odds of the second.")
     features: dict[str, ColumnType]
     readings: dict[str, FeatureReading]
     fills_blanks: bool = Field(description="If false, a row with a blank has no prediction.")
     variables: list[NumberVariable | CategoryVariable]
-    intercept: float
+    intercept: float | list[float]
     terms: list[ExportedTerm]
     notes: list[Note]

@@ -1,12 +1,13 @@
 """Models, and what can be read from them."""
 
+import math
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from gradserve.schemas.base import Failure, Input, Note, Schema
-from gradserve.schemas.training import ErrorKind
+from gradserve.schemas.base import Failure, Input, Note, Schema, if_any
+from gradserve.schemas.training import ErrorKind, FamilyName, Optimizer, Schedule
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 StopReason = Literal["small_step", "max_iterations", "diverged"]
@@ -17,29 +18,84 @@ class Training(Schema):
     stop_reason: StopReason
     converged: bool = Field(description="Whether `distance_to_optimum` is at most 1e-6.")
     distance_to_optimum: float | None
-    optimizer: Literal["batch", "momentum"]
+    optimizer: Literal["newton", Optimizer]
     scaling: Literal["none", "standardize", "whiten"]
     learning_rate: float
     max_learning_rate: float = Field(description="Above this, descent diverges.")
+    excess_cost: float | None = if_any("How far the cost ended above the least, as a share of it.")
+    passes: float | None = if_any("Over the rows. Where it is absent, each iteration is one.")
+    batch_size: int | None = if_any()
+    schedule: Schedule | None = if_any()
     seconds: float = Field(description="The whole job, from reading the rows to the last figure.")
 
 
 class Metrics(Schema):
     rows: int
-    cost: float | None
-    sse: float | None
-    mse: float | None
-    rmse: float | None
-    r2: float | None
-    adjusted_r2: float | None
-    sigma2: float | None
-    residual_std_error: float | None
-    log_likelihood: float | None
-    aic: float | None
-    bic: float | None
+    cost: float | None = None
+    sse: float | None = None
+    mse: float | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    adjusted_r2: float | None = None
+    sigma2: float | None = None
+    residual_std_error: float | None = None
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
     cv_rmse: float | None = None
     cv_r2: float | None = None
     baseline_rmse: float | None = Field(None, description="The error of predicting the mean.")
+    deviance: float | None = if_any()
+    cv_deviance: float | None = if_any()
+    baseline_deviance: float | None = if_any()
+    log_loss: float | None = if_any()
+    cv_log_loss: float | None = if_any()
+    baseline_log_loss: float | None = if_any()
+    auc: float | None = if_any()
+    cv_auc: float | None = if_any()
+    baseline_auc: float | None = if_any()
+    accuracy: float | None = if_any()
+    cv_accuracy: float | None = if_any()
+    baseline_accuracy: float | None = if_any()
+    brier: float | None = if_any()
+    cv_brier: float | None = if_any()
+    baseline_brier: float | None = if_any()
+    pinball_loss: float | None = if_any()
+    cv_pinball_loss: float | None = if_any()
+    baseline_pinball_loss: float | None = if_any()
+    mae: float | None = if_any()
+    cv_mae: float | None = if_any()
+    baseline_mae: float | None = if_any()
+    scale: float | None = if_any("Huber's: residuals past 1.345 times this count as wild.")
+
+    def errors(self) -> "Errors":
+        """By the measure that suits the family."""
+        measures = ("log_loss", "deviance", "pinball_loss", "mae")
+        name = next((name for name in measures if getattr(self, name) is not None), "rmse")
+        values = (getattr(self, prefix + name) for prefix in ("", "cv_", "baseline_"))
+        own, held_out, baseline = (math.nan if value is None else value for value in values)
+        power = 0.5 if name in ("log_loss", "deviance") else 1
+        return Errors(
+            "error" if name == "rmse" else name.replace("_", " "), own, held_out, baseline, power
+        )
+
+
+class Errors(NamedTuple):
+    """NaN where there is none."""
+
+    name: str
+    own: float
+    held_out: float
+    baseline: float
+    power: float  # which makes them grow as a typical residual does
+
+    @property
+    def against_baseline(self) -> float:
+        return (self.held_out / self.baseline) ** self.power if self.baseline > 0 else math.nan
+
+    @property
+    def against_own(self) -> float:
+        return (self.held_out / self.own) ** self.power if self.own > 0 else math.nan
 
 
 class Validation(Schema):
@@ -57,6 +113,7 @@ class Validation(Schema):
 class PathPoint(Schema):
     strength: float
     cv_rmse: float
+    cv_loss: float | None = if_any("The mean loss, for a family that is not gaussian.")
     nonzero: int
 
 
@@ -66,13 +123,22 @@ class FittedPenalty(Schema):
     path: list[PathPoint] | None = Field(None, description="The strengths that `auto` tried.")
 
 
+class ClassCoefficients(Schema):
+    label: str
+    intercept: float
+    coefficients: dict[str, float | None]
+
+
 class Result(Schema):
     """What a job adds to its model."""
 
     notes: list[Note] = []
     features: list[str] = []
+    family: FamilyName = "gaussian"
+    positive: str | None = if_any("The label whose probability a binomial model predicts.")
     intercept: float | None = None
     coefficients: dict[str, float | None] | None = None
+    classes: list[ClassCoefficients] | None = if_any("In their place, for a multinomial model.")
     training: Training | None = None
     metrics: Metrics | None = None
     validation: Validation | None = None
@@ -111,6 +177,7 @@ class History(Schema):
 
 
 class TermSummary(Schema):
+    label: str | None = if_any("The class, in a multinomial model.")
     term: str
     estimate: float | None
     std_error: float | None = None
@@ -120,6 +187,10 @@ class TermSummary(Schema):
     upper: float | None = None
     standardized: float | None = None
     vif: float | None = None
+    odds_ratio: float | None = if_any()
+    rate_ratio: float | None = if_any()
+    ratio_lower: float | None = if_any()
+    ratio_upper: float | None = if_any()
 
 
 class ModelSummary(Schema):

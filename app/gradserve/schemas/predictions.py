@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gradserve.schemas.base import Input, Note, Schema
+from gradserve.schemas.base import Input, Note, Schema, if_any
 
 ARROW = "application/vnd.apache.arrow.stream"  # the media type of predictions as typed columns
 
@@ -26,7 +26,9 @@ class PredictOptions(Input):
 
 
 class Prediction(Schema):
-    prediction: float
+    prediction: float | str = Field(description="The mean; for multinomial, the likeliest label.")
+    label: str | None = None
+    probabilities: dict[str, float] | None = None
     model_id: str
     notes: list[Note]
     lower: float | None = None
@@ -36,12 +38,14 @@ class Prediction(Schema):
 
 
 class Predictions(Schema):
-    predictions: list[float | None] = Field(description="null where a note gives the reason.")
+    predictions: list[float | str | None] = Field(description="null where a note gives the reason.")
+    labels: list[str | None] | None = None
+    probabilities: list[dict[str, float | None]] | None = None
     model_id: str
     notes: list[Note]
     lower: list[float | None] | None = None
     upper: list[float | None] | None = None
-    baseline: float | None = None
+    baseline: float | list[float | None] | None = None
     contributions: list[dict[str, float | None]] | None = None
 
 
@@ -66,12 +70,24 @@ class Comparison(Schema):
     )
 
 
+class Confusion(Schema):
+    labels: list[str]
+    counts: list[list[int]] = Field(description="A row for each actual label, by predicted one.")
+
+
 class Evaluation(Schema):
     model_id: str
     rows: int = Field(description="Those that have an outcome.")
     rmse: float | None
     mae: float | None
     r2: float | None
+    deviance: float | None = if_any()
+    log_loss: float | None = if_any()
+    auc: float | None = if_any()
+    accuracy: float | None = if_any()
+    brier: float | None = if_any()
+    pinball_loss: float | None = if_any()
+    confusion: Confusion | None = if_any()
     level: float
     interval_coverage: float | None = Field(description="The share of outcomes in the interval.")
     notes: list[Note]

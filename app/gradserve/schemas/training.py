@@ -11,6 +11,11 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 
 DatePart = Literal["month", "weekday", "hour"]
 ErrorKind = Literal["classical", "hc3", "cluster", "hac"]
+FamilyName = Literal[
+    "gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie", "huber", "quantile"
+]
+Optimizer = Literal["batch", "momentum", "sgd", "minibatch", "adam"]
+Schedule = Literal["constant", "inverse", "cosine"]
 StandardErrors = Literal["auto", ErrorKind]
 Data = list[dict[str, Any]] | dict[str, list[Any]]
 
@@ -21,8 +26,16 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _as_label(value: object) -> object:
+    """true and 1.0 are the labels that such cells have."""
+    if isinstance(value, bool | int | float):
+        return str(value).lower().removesuffix(".0")
+    return value
+
+
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Label = Annotated[str, BeforeValidator(_as_label)]
 
 
 class Start(Input):
@@ -52,7 +65,7 @@ class PenaltyOptions(Input):
 
 
 class DescentOptions(Input):
-    optimizer: Literal["auto", "batch", "momentum"] = Field("auto", description="The kind of step.")
+    optimizer: Literal["auto", Optimizer] = Field("auto", description="The kind of step.")
     learning_rate: Annotated[Number, Field(gt=0)] | Literal["auto"] = Field(
         "auto", description="Used exactly as given."
     )
@@ -64,6 +77,20 @@ class DescentOptions(Input):
     tolerance: Number | None = Field(
         None, ge=0, description="Stop at a step this small; by default, at rounding. 0 never stops."
     )
+    batch_size: Whole | None = Field(None, ge=1, description="Rows a step, for minibatch and adam.")
+    epochs: Whole | None = Field(None, ge=1, le=100_000, description="Passes over the rows: 30.")
+    schedule: Schedule | None = Field(None, description="How a stochastic descent's rate falls.")
+
+    @property
+    def stochastic(self) -> bool:
+        return self.optimizer in ("sgd", "minibatch", "adam")
+
+
+class FamilyOptions(Input):
+    family: Literal["auto", FamilyName] = Field("auto", description="auto goes by the target.")
+    positive: Label | None = Field(None, description="The label whose probability is predicted.")
+    tweedie_power: Number | None = Field(None, gt=1, lt=2, description="By default, 1.5.")
+    quantile: Number | None = Field(None, gt=0, lt=1, description="By default, 0.5.")
 
 
 class TermOptions(Input):
@@ -77,6 +104,8 @@ class TermOptions(Input):
     categorical: list[str] = Field([], description="Number columns to treat as categories.")
     date_parts: dict[str, list[DatePart]] = Field({}, description='Such as {"sold": ["month"]}.')
     weights: str | None = Field(None, description="A column of row weights.")
+    exposure: str | None = Field(None, description="A column that the mean is proportional to.")
+    offset: str | None = Field(None, description="A column that is added on the link's scale.")
     polynomial: dict[str, Annotated[Whole, Field(ge=1, le=20)]] = Field(
         {}, description="The highest power of each column."
     )
@@ -94,12 +123,15 @@ class TermOptions(Input):
         return [name for name in (self.target, self.weights) if name is not None]
 
 
-class TrainOptions(DescentOptions, TermOptions):
+class TrainOptions(DescentOptions, FamilyOptions, TermOptions):
     name: str | None = Field(None, pattern=NAME_PATTERN, description="Numbers the model under it.")
     init: Literal["random", "zeros"] | Start | WarmStart = Field(
         "random", description='Or such as {"model": "rent@2"}.'
     )
     penalty: PenaltyOptions | None = Field(None, description="Its `strength` and `l1_ratio`.")
+    bounds: dict[str, Annotated[list[Number | None], Field(min_length=2, max_length=2)]] = Field(
+        {}, description='For coefficients, such as {"price": [null, 0]}.'
+    )
     cv_folds: Whole = Field(5, ge=0, le=20, description="0 turns cross-validation off.")
     standard_errors: StandardErrors = Field("auto", description="auto goes by the residuals.")
     promote: Literal["auto", "always", "never"] = Field(
@@ -110,6 +142,11 @@ class TrainOptions(DescentOptions, TermOptions):
     def penalised(self) -> bool:
         return self.penalty is not None and self.penalty.strength != 0
 
+    @property
+    def over_rows(self) -> bool:
+        """Whether, for a family that is not gaussian, descent is to step over the rows."""
+        return self.optimizer != "auto" or self.learning_rate != "auto"
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.cv_folds == 1:
@@ -118,7 +155,44 @@ class TrainOptions(DescentOptions, TermOptions):
             raise ValueError("an automatic penalty strength needs cv_folds of 2 or more")
         if self.penalty and self.penalty.l1_ratio and self.scaling == "whiten":
             raise ValueError("scaling 'whiten' cannot be used with an L1 penalty")
+        if self.bounds and self.scaling == "whiten":
+            raise ValueError("scaling 'whiten' cannot be used with bounds")
+        if any(None not in ends and ends[0] > ends[1] for ends in self.bounds.values()):  # type: ignore[operator]
+            raise ValueError("bounds are [lowest, highest], with null for no limit")
+        if not self.stochastic and (self.batch_size or self.epochs or self.schedule):
+            raise ValueError(
+                "batch_size, epochs and schedule need optimizer sgd, minibatch or adam"
+            )
+        if self.exposure is not None and self.offset is not None:
+            raise ValueError("give exposure or offset, not both")
+        if self.family != "auto" and (faults := family_faults(self, self.family)):
+            raise ValueError(faults[0])
         return self
+
+
+_FAMILIES_WITH = {
+    "positive": ["binomial"],
+    "tweedie_power": ["tweedie"],
+    "quantile": ["quantile"],
+    "exposure": ["poisson", "gamma", "tweedie"],
+    "offset": ["poisson", "gamma", "tweedie", "binomial"],
+}
+
+
+def family_faults(options: TrainOptions, family: FamilyName) -> list[str]:
+    """Which options mean nothing for a family."""
+    faults = [
+        f"{name} needs family {' or '.join(families)}"
+        for name, families in _FAMILIES_WITH.items()
+        if getattr(options, name) is not None and family not in families
+    ]
+    if options.target in options.log and family not in ("gaussian", "huber", "quantile"):
+        faults.append("a log of the target needs family gaussian, huber or quantile")
+    if family == "multinomial":
+        given = {"bounds": options.bounds, "hc3": options.standard_errors == "hc3"}
+        given["init by coefficients"] = isinstance(options.init, Start)
+        faults += [f"{name} cannot be used for multinomial" for name, on in given.items() if on]
+    return faults
 
 
 def numbered_columns(width: int) -> list[str]:

@@ -51,7 +51,9 @@ class TensorMetadata(Schema):
 
 class OutputTensor(TensorMetadata):
     parameters: InputParameters | None = None
-    data: list[float | None] | None = Field(None, description="null where a note gives the reason.")
+    data: list[float | str | None] | None = Field(
+        None, description="null where a note gives the reason."
+    )
 
 
 class InferenceResponse(Schema):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
+import numpy as np
+
 from gradserve.features.encoding import Block, Encoding
 from gradserve.model.fitted import FittedModel
 from gradserve.schemas.export import Export, ExportedTerm, Factor, FeatureReading
@@ -12,21 +14,32 @@ from gradserve.schemas.models import Model
 def export_of(model: Model, fitted: FittedModel) -> Export:
     encoding = fitted.encoding
     factors = [list(own) for b in encoding.blocks for own in product(*_choices(encoding, b))]
+    outcome, link = encoding.outcome, encoding.outcome.family.link
+    terms = [
+        ExportedTerm(name=name, coefficient=slope, factors=own)
+        for name, slope, own in zip(encoding.terms, fitted.slopes.tolist(), factors, strict=True)
+    ]
+    for place, variable in enumerate(encoding.variables):
+        if variable.column == encoding.offset:
+            own = variable.factors(place, 1)
+            terms.append(ExportedTerm(name=f"offset({variable.name})", coefficient=1, factors=own))
+    gaussian = outcome.name == "gaussian"
     return Export(
+        format=2 if outcome.classes else 1,
+        family=None if gaussian else outcome.name,
+        link=None if gaussian else link,
+        classes=outcome.classes or None,
         model_id=model.id,
         name=model.name,
         version=model.version,
         target=model.target,
-        log_target=encoding.target.log,
+        log_target=encoding.target.log or link == "log",
         features=encoding.types,
         readings=dict(_readings(encoding)),
         fills_blanks=encoding.fills_blanks,
         variables=[variable.exported() for variable in encoding.variables],
-        intercept=fitted.intercept,
-        terms=[
-            ExportedTerm(name=name, coefficient=slope, factors=own)
-            for name, slope, own in zip(encoding.terms, fitted.slopes, factors, strict=True)
-        ],
+        intercept=np.asarray(fitted.intercept).tolist(),
+        terms=terms,
         notes=fitted.caveats,
     )
 

@@ -21,9 +21,24 @@ LOWEST_LOG, HIGHEST_LOG = -745, 709.78
 def sql_of(model: FittedModel, dialect: SqlDialect) -> str:
     encoding = model.encoding
     _check_names(list(encoding.types), dialect)
-    intercept = f"CAST({model.intercept!r} AS double precision)"
-    total = _sum([intercept, *_summands(encoding, dialect, model.slopes)])
-    if encoding.target.log:
+
+    def linear(intercept: float, slopes: Floats) -> str:
+        level = f"CAST({float(intercept)!r} AS double precision)"
+        return _sum([level, *_summands(encoding, dialect, slopes)])
+
+    if encoding.outcome.name == "multinomial":
+        each = zip(encoding.outcome.classes, model.intercept, model.slopes.T, strict=True)
+        classes = "\nUNION ALL ".join(
+            f"SELECT {place} AS place, {dialect.text(label)} AS label, {linear(*own)} AS score"
+            for place, (label, *own) in enumerate(each)
+        )
+        likeliest = "WHERE score IS NOT NULL ORDER BY score DESC, place LIMIT 1"
+        return f"(SELECT label FROM ({classes}) AS classes {likeliest})\n"
+    total, link = linear(model.intercept, model.slopes), encoding.outcome.family.link
+    if link == "logit":
+        within = "CASE WHEN odds > 700 THEN 700 WHEN odds < -700 THEN -700 ELSE odds END"
+        return f"(SELECT 1 / (1 + EXP(-{within})) FROM (SELECT {total} AS odds) AS linear)\n"
+    if encoding.target.log or link == "log":
         below = dialect.null_unless_below(total, HIGHEST_LOG)
         return f"EXP({dialect.null_unless_above(below, LOWEST_LOG)})\n"
     return total + "\n"
@@ -54,10 +69,11 @@ def _summands(encoding: Encoding, dialect: SqlDialect, slopes: Floats) -> Iterat
         order = sorted(range(len(ranks)), key=ranks.__getitem__)
         yield product([factors[axis] for axis in order], block.power, table.transpose(order))
     # A category with one level has no term, but must still refuse any other level.
+    # An offset has none either, and counts once.
     used = {index for block in encoding.blocks for index in block.variables}
     for index, variable in enumerate(encoding.variables):
         if index not in used:
-            yield product([variable], 1, np.zeros(1))
+            yield product([variable], 1, np.full(1, float(variable.column == encoding.offset)))
 
 
 def _sum(summands: list[str]) -> str:

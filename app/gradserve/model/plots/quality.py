@@ -54,6 +54,8 @@ class Points:
 def points_of(model: Model, fitted: FittedModel) -> Points:
     assert fitted.statistics
     sample = fitted.statistics.sample
+    if model.classes:
+        raise nothing_to_plot("A label has no residual. See the ROC and calibration plots.")
     return Points(model, fitted, sample.actual, sample.fitted, sample.first)
 
 
@@ -109,15 +111,20 @@ def effects_of(model: Model, fitted: FittedModel, level: float) -> Effects:
         raise nothing_to_plot("The model has no features, so it has no slopes to compare.")
     if any(note.code == "constant_target" for note in model.notes):
         raise nothing_to_plot("The target is constant, so slopes cannot be standardised by it.")
-    by_name = {row.term: row for row in summary_of(model, fitted, level).terms[1:]}
-    rows = [by_name[fitted.encoding.terms[term]] for term in objective.terms]
-    values = np.array([row.standardized for row in rows], dtype=float)
-    largest = np.argsort(-abs(values), kind="stable")[:MOST_TERMS]
-    limits = None
+    rows = [row for row in summary_of(model, fitted, level).terms if row.standardized is not None]
+    shown = sorted(rows, key=lambda row: -abs(row.standardized or 0))[:MOST_TERMS]
+    values, limits = np.array([row.standardized for row in shown], dtype=float), None
     if fitted.uncertainty:
-        limits = np.array([(row.lower, row.upper) for row in rows], dtype=float)
-        limits = (limits * (objective.spreads[:-1] / objective.spreads[-1])[:, None])[largest]
-    return Effects([rows[place].term for place in largest], values[largest], limits, len(rows))
+        unit = objective.spreads[-1] if fitted.encoding.outcome.family.link == "identity" else 1
+        spreads = dict(
+            zip(
+                (fitted.encoding.terms[t] for t in objective.terms), objective.spreads, strict=False
+            )
+        )
+        limits = np.array([(row.lower, row.upper) for row in shown], dtype=float)
+        limits *= np.array([[spreads[row.term] / unit] for row in shown])
+    names = [row.term if row.label is None else f"{row.label}: {row.term}" for row in shown]
+    return Effects(names, values, limits, len(rows))
 
 
 def nothing_to_plot(detail: str) -> Invalid:

@@ -21,6 +21,7 @@ class Surface:
 
     terms: list[str]
     centred: bool  # the intercept is the prediction at the means, as it was for descent
+    is_local: bool  # the cost is not a quadratic, and this is the one that fits it at its optimum
     is_slice: bool  # there are more slopes than are shown
     path: Floats  # a row for each recorded iteration
     optimum: Floats
@@ -73,7 +74,10 @@ def surface_of(
     model: Model, fitted: FittedModel, path: Floats, x: str | None, y: str | None
 ) -> Surface:
     """`path` has rows of the intercept and the slopes."""
-    objective = fitted.objective
+    assert fitted.statistics
+    if model.classes:
+        raise nothing_to_plot("Each class has its own coefficients, so no two axes show descent.")
+    objective, curvature = fitted.statistics.local or (fitted.objective, 1)
     slopes = objective.optimum(near=fitted.slopes[objective.terms])
     means, spreads = objective.means[:-1], objective.spreads[:-1]
     names = [INTERCEPT, *(fitted.encoding.terms[term] for term in objective.terms)]
@@ -94,14 +98,15 @@ def surface_of(
     return Surface(
         terms=[names[place] for place in shown],
         centred=centred,
+        is_local=fitted.statistics.local is not None,
         is_slice=not set(ranked) <= set(shown),
         path=path[:, shown],
         optimum=optimum[shown],
-        least=float(least),
+        least=float(least) * curvature,
         reach=(objective.spreads[-1] or 1) / np.linalg.norm(columns, axis=0),
-        matrix=np.asarray(np.linalg.qr(columns, mode="r")),
-        gradient=gradient[shown],
-        l1_weights=l1_weights[shown],
+        matrix=np.asarray(np.linalg.qr(columns, mode="r")) * curvature**0.5,
+        gradient=gradient[shown] * curvature,
+        l1_weights=l1_weights[shown] * curvature,
     )
 
 

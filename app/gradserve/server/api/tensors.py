@@ -92,6 +92,13 @@ def _texts(given: InputTensor, content: bytes) -> Tensor:
     return np.array(texts, dtype=object)
 
 
+def as_bytes(values: Tensor) -> bytes:
+    if values.dtype != object:
+        return values.astype("<f8").tobytes()
+    texts = [(text or "").encode() for text in values]
+    return b"".join(len(text).to_bytes(4, "little") + text for text in texts)
+
+
 def _refusal(given: InputTensor, fault: str) -> Invalid:
     return Invalid("bad_tensor", f"The input {quoted(given.name)} {fault}.")
 

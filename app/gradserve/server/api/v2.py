@@ -7,11 +7,12 @@ import orjson
 from fastapi import APIRouter, Path, Request, Response
 
 from gradserve.errors import Invalid, quoted
+from gradserve.features.outcome import Outcome
+from gradserve.model.answers import Column, outputs_of
 from gradserve.model.findings import refuses
-from gradserve.model.prediction import Scores
-from gradserve.regression.design import Floats
 from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.v2 import (
+    Datatype,
     InferenceRequest,
     InferenceResponse,
     Live,
@@ -27,7 +28,7 @@ from gradserve.server.api.context import App, Context, Reference
 from gradserve.server.api.documentation import answers, takes_json
 from gradserve.server.api.fields import once_each, validated
 from gradserve.server.api.predictions import to_json
-from gradserve.server.api.tensors import JSON_LENGTH, read_request
+from gradserve.server.api.tensors import JSON_LENGTH, as_bytes, read_request
 from gradserve.server.api.usage import reporting
 from gradserve.service.registry.models import list_models
 from gradserve.service.serving.requests import predictor_for, score_tensors
@@ -105,8 +106,17 @@ def v2_model(reference: Reference, app: App) -> ModelMetadata:
             )
             for feature, kind in fitted.encoding.types.items()
         ],
-        outputs=[TensorMetadata(name="prediction", datatype="FP64", shape=[-1])],
+        outputs=_described(fitted.encoding.outcome),
     )
+
+
+def _described(outcome: Outcome) -> list[TensorMetadata]:
+    kind: Datatype = "BYTES" if outcome.name == "multinomial" else "FP64"
+    outputs = [TensorMetadata(name="prediction", datatype=kind, shape=[-1])]
+    if classes := len(outcome.classes):
+        outputs.append(TensorMetadata(name="label", datatype="BYTES", shape=[-1]))
+        outputs.append(TensorMetadata(name="probabilities", datatype="FP64", shape=[-1, classes]))
+    return outputs
 
 
 @router.get(
@@ -155,6 +165,9 @@ def _infer(app: Context, reference: str, request: Request, body: Body) -> Respon
     if one_row and notes and refuses(notes[0]):
         raise Invalid(notes[0].code, notes[0].message)
     parameters = {"model_id": model.id}
+    outcome = predictor.model.encoding.outcome
+    if outcome.classes:
+        parameters["classes"] = orjson.dumps(outcome.classes).decode()
     if notes:  # the protocol's parameters hold no lists
         parameters["notes"] = orjson.dumps([note.model_dump() for note in notes]).decode()
     about = {
@@ -163,7 +176,8 @@ def _infer(app: Context, reference: str, request: Request, body: Body) -> Respon
         "id": asked.id,
         "parameters": parameters,
     }
-    return _response({k: v for k, v in about.items() if v is not None}, _outputs(asked, scores))
+    outputs = _wanted(asked, outputs_of(outcome, scores))
+    return _response({k: v for k, v in about.items() if v is not None}, outputs)
 
 
 def _options(asked: InferenceRequest, query: dict[str, str]) -> PredictOptions:
@@ -174,16 +188,13 @@ def _options(asked: InferenceRequest, query: dict[str, str]) -> PredictOptions:
     return options
 
 
-def _outputs(asked: InferenceRequest, scores: Scores) -> dict[str, tuple[Floats, bool]]:
+def _wanted(asked: InferenceRequest, outputs: dict[str, Column]) -> dict[str, tuple[Column, bool]]:
     """Each output that is wanted, and whether as bytes."""
-    outputs = {"prediction": scores.predictions}
-    if scores.bounds:
-        outputs |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
     wanted = {
         o.name: o.parameters.binary_data if o.parameters else None for o in asked.outputs or []
     }
     if unknown := [name for name in wanted if name not in outputs]:
-        detail = f"There is no output {quoted(*unknown)}. Ask for prediction"
+        detail = f"There is no output {quoted(*unknown)}. Ask for {quoted(*outputs)}"
         raise Invalid("unknown_output", f"{detail}, or with _interval for lower or upper.")
     usually = (asked.parameters or {}).get("binary_data_output") is True
     return {
@@ -192,14 +203,18 @@ def _outputs(asked: InferenceRequest, scores: Scores) -> dict[str, tuple[Floats,
     }
 
 
-def _response(about: dict[str, Any], outputs: dict[str, tuple[Floats, bool]]) -> Response:
-    tensors = [
-        {"name": name, "datatype": "FP64", "shape": values.shape}
-        | ({"parameters": {"binary_data_size": values.nbytes}} if binary else {"data": values})
-        for name, (values, binary) in outputs.items()
-    ]
+def _response(about: dict[str, Any], outputs: dict[str, tuple[Column, bool]]) -> Response:
+    tensors: list[dict[str, Any]] = []
+    tail = []
+    for name, (values, binary) in outputs.items():
+        text = values.dtype == object
+        tensor = {"name": name, "datatype": "BYTES" if text else "FP64", "shape": values.shape}
+        if binary:
+            tail.append(as_bytes(values))
+            tensors.append(tensor | {"parameters": {"binary_data_size": len(tail[-1])}})
+        else:
+            tensors.append(tensor | {"data": values.tolist() if text else values.ravel()})
     head = to_json({**about, "outputs": tensors})
-    tail = [values.astype("<f8").tobytes() for values, binary in outputs.values() if binary]
     if not tail:
         return Response(head, media_type="application/json")
     headers = {JSON_LENGTH: str(len(head))}

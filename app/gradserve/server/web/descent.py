@@ -37,7 +37,7 @@ def draw_costs(figure: Figure, runs: list[Run]) -> None:
     powers = [np.log10(run.costs.clip(min=least)) - (run.costs <= 0) for run in runs]
     marker = "o" if max(map(len, powers)) <= MARKED_STEPS else ""
     for run, own, colour in zip(runs, powers, SERIES, strict=False):
-        axes.plot(run.iterations, own, color=colour, marker=marker, ms=2.5, label=_outcome(run))
+        axes.plot(run.passes, own, color=colour, marker=marker, ms=2.5, label=_outcome(run))
     low, high = min(own.min() for own in powers), max(own.max() for own in powers)
     if any(run.model.status != "failed" for run in runs):
         tops = [
@@ -46,7 +46,9 @@ def draw_costs(figure: Figure, runs: list[Run]) -> None:
         ]
         high = min(high, max(tops) + HEADROOM)
     _cost_axis(axes, low, high, zero=low if any((run.costs <= 0).any() for run in runs) else None)
-    _iteration_axis(axes, [int(run.iterations[-1]) for run in runs])
+    stochastic = any(run.passes[-1] != run.iterations[-1] for run in runs)
+    across = "passes over the rows" if stochastic else "iteration"
+    _iteration_axis(axes, [math.ceil(run.passes[-1]) for run in runs], across)
     legend(figure, 1)
 
 
@@ -58,6 +60,11 @@ def _outcome(run: Run) -> str:
         state = f"converged in {steps}" if training.converged else f"stopped short at {steps}"
         state = "diverged" if training.stop_reason == "diverged" else state
     name = f" ({label(model.name, 12)}@{model.version})" if model.name else ""
+    if training and training.optimizer == "newton":
+        return f"newton: {state}{name}"
+    if training and training.batch_size and training.stop_reason != "diverged":
+        above = f"{100 * (training.excess_cost or 0):.2g}% over the least"
+        return f"{training.optimizer}, rate {rate:.3g}: {above}{name}"
     return f"rate {rate if rate == 'auto' else format(rate, '.3g')}: {state}{name}"
 
 
@@ -90,16 +97,16 @@ def _spelt(tick: Decimal) -> str:
     return f"{tick:,f}" if -4 < tick.adjusted() < 6 else f"{tick:e}".replace("+", "")
 
 
-def _iteration_axis(axes: Axes, lengths: list[int]) -> None:
+def _iteration_axis(axes: Axes, lengths: list[int], name: str) -> None:
     longest = max(*lengths, 1)
     if longest > (1000 if len(lengths) == 1 else 100):
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.set(xlabel="iteration (log scale)", xlim=(-0.2, 1.2 * longest))
+        axes.set(xlabel=f"{name} (log scale)", xlim=(-0.2, 1.2 * longest))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        axes.set(xlabel="iteration", xlim=(-0.03 * longest, 1.03 * longest))
+        axes.set(xlabel=name, xlim=(-0.03 * longest, 1.03 * longest))
 
 
 def draw_surface(figure: Figure, surface: Surface) -> None:
@@ -117,8 +124,11 @@ def draw_surface(figure: Figure, surface: Surface) -> None:
         axes.set(xlabel=names[0], ylabel=names[1], xlim=window[:, 0], ylim=window[:, 1])
         axes.grid(False)
         _draw_contours(axes, surface, window)
-    if surface.is_slice:
-        axes.set_title("other slopes at their optimum")
+    remarks = {
+        "other slopes at their optimum": surface.is_slice,
+        "to second order": surface.is_local,
+    }
+    axes.set_title("; ".join(remark for remark, holds in remarks.items() if holds))
     marked = slice(MARKED_STEPS)
     axes.plot(*path.T, "o-", color=ORANGE, lw=1.3, ms=3, markevery=marked, label="descent")
     axes.plot(*path[0], "o", color=INK, ms=6, label="start")

@@ -110,6 +110,22 @@ async def plot_coefficients(
     return await _drawn(request, "coefficients", reference, options.level, options.width)
 
 
+@_plot("roc", "Plot the ROC curve")
+async def plot_roc(
+    reference: Reference, request: Request, options: Annotated[Size, Query()]
+) -> Svg:
+    """For a model of labels, on held-out rows."""
+    return await _drawn(request, "roc", reference, options.width)
+
+
+@_plot("calibration", "Plot how often predicted probabilities come true")
+async def plot_calibration(
+    reference: Reference, request: Request, options: Annotated[Size, Query()]
+) -> Svg:
+    """For a model of labels, on held-out rows."""
+    return await _drawn(request, "calibration", reference, options.width)
+
+
 _FEATURES = {"features": [{"name": "area", "type": "number", "typical": 75, "min": 50, "max": 100}]}
 
 

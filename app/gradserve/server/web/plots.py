@@ -3,10 +3,12 @@
 from functools import partial
 
 from gradserve.model.packing import unpack
+from gradserve.model.plots.labels import chances_of
 from gradserve.model.plots.quality import effects_of, line_of, points_of
 from gradserve.model.plots.surface import surface_of
 from gradserve.server.web.canvas import svg
 from gradserve.server.web.descent import draw_costs, draw_surface
+from gradserve.server.web.labels import draw_calibration, draw_roc
 from gradserve.server.web.quality import (
     draw_against_actual,
     draw_effects,
@@ -52,6 +54,16 @@ def coefficients(cache: ModelCache, reference: str, level: float, width: int) ->
     draw = partial(draw_effects, effects=effects, level=level, letters=width // 20)
     height = max(120 + ROW * len(effects.terms), min(100 + 40 * len(effects.terms), _height(width)))
     return svg("Standardised coefficients", width, height, draw)
+
+
+def roc(cache: ModelCache, reference: str, width: int) -> str:
+    draw = partial(draw_roc, classes=chances_of(cache.whole(cache.find(reference)).fitted))
+    return svg("ROC curve", width, _height(width), draw)
+
+
+def calibration(cache: ModelCache, reference: str, width: int) -> str:
+    draw = partial(draw_calibration, classes=chances_of(cache.whole(cache.find(reference)).fitted))
+    return svg("Calibration", width, _height(width), draw)
 
 
 def _height(width: int) -> float:

@@ -17,6 +17,14 @@ class Run:
     iterations: Floats
     costs: Floats
 
+    @property
+    def passes(self) -> Floats:
+        """An iteration is one pass over the rows, unless it takes only a batch of them."""
+        training = self.model.training
+        if not training or not training.passes:
+            return self.iterations
+        return self.iterations * (training.passes / training.iterations)
+
 
 def runs_of(backend: Backend, references: list[str]) -> list[Run]:
     """Each model's cost by iteration, however its job ended, if descent has begun."""

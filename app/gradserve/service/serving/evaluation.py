@@ -75,4 +75,4 @@ def _both(own: Predictor, other: FittedModel, group: str | None, piece: pl.DataF
 
 
 def _types(model: FittedModel) -> dict[str, ColumnType]:
-    return {**model.encoding.types, model.encoding.target.column: "number"}
+    return {**model.encoding.types, model.encoding.target.column: model.encoding.outcome.type}

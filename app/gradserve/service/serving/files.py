@@ -8,10 +8,10 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from gradserve.model.answers import Column, columns_of
 from gradserve.model.drift import Counts, counts_of, drift_of, training_of
 from gradserve.model.findings import Findings
-from gradserve.model.prediction import Predictor, Scores
-from gradserve.regression.design import Floats
+from gradserve.model.prediction import Predictor
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.models import Model
@@ -51,8 +51,8 @@ def write_scored(
         scores, own = predictor.score_piece(typed), counts_of(predictor.model, training, typed)
         findings.extend(scores.findings, counts.rows if number else 0)
         counts = counts + own if number else own
-        added = _added_columns(scores).items()
-        answers = [pl.Series(name, v).set(pl.Series(~np.isfinite(v)), None) for name, v in added]
+        added = columns_of(predictor.model.encoding.outcome, scores)
+        answers = [_series(name, values) for name, values in added.items()]
         output.write(cells, answers, output.file)
 
     types, like = predictor.model.encoding.types, predictor.model.encoding.conventions
@@ -62,14 +62,10 @@ def write_scored(
     return [*drift, *predictor.notes(findings), *notes]
 
 
-def _added_columns(scores: Scores) -> dict[str, Floats]:
-    columns = {"prediction": scores.predictions}
-    if scores.bounds:
-        columns |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
-    if scores.contributions is not None:
-        columns["baseline"] = np.full(len(scores.predictions), scores.baseline)
-        columns |= {f"contribution:{name}": part for name, part in scores.contributions.items()}
-    return columns
+def _series(name: str, values: Column) -> pl.Series:
+    if values.dtype == object:
+        return pl.Series(name, values.tolist(), pl.String)
+    return pl.Series(name, values).set(pl.Series(~np.isfinite(values)), None)
 
 
 def as_arrow(_cells: pl.DataFrame, added: list[pl.Series], output: BinaryIO) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gradserve.errors import Invalid, quoted
 from gradserve.features.cells import request_cells
 from gradserve.features.encoding import Encoding
+from gradserve.model.answers import many_rows, one_row
 from gradserve.model.findings import Findings, refuses
 from gradserve.model.prediction import Predictor, Scores
 from gradserve.schemas.models import Model
@@ -57,13 +58,7 @@ def predict_record(
     notes = predictor.notes(scores.findings, one_row=True)
     if notes and refuses(notes[0]):
         raise Invalid(notes[0].code, notes[0].message)
-    answer = {"prediction": scores.predictions[0], "notes": [note.model_dump() for note in notes]}
-    if scores.bounds:
-        answer |= {"lower": scores.bounds[0][0], "upper": scores.bounds[1][0]}
-    if scores.contributions is not None:
-        contributions = {name: parts[0] for name, parts in scores.contributions.items()}
-        answer |= {"baseline": scores.baseline, "contributions": contributions}
-    return answer
+    return one_row(encoding.outcome, scores) | {"notes": [note.model_dump() for note in notes]}
 
 
 def predict_rows(
@@ -78,14 +73,7 @@ def predict_rows(
     scores = predictor.score(request_cells(encoding, rows))
     report(len(scores.predictions), scores.findings)
     notes = predictor.notes(scores.findings)
-    answer = {"predictions": scores.predictions, "notes": [note.model_dump() for note in notes]}
-    if scores.bounds:
-        answer |= {"lower": scores.bounds[0], "upper": scores.bounds[1]}
-    if (parts := scores.contributions) is not None:
-        table = np.reshape(list(parts.values()), (len(parts), len(scores.predictions))).T.tolist()
-        contributions = [dict(zip(parts, row, strict=True)) for row in table]
-        answer |= {"baseline": scores.baseline, "contributions": contributions}
-    return answer
+    return many_rows(encoding.outcome, scores) | {"notes": [note.model_dump() for note in notes]}
 
 
 def score_tensors(predictor: Predictor, tensors: Mapping[str, Tensor]) -> Scores:

@@ -8,7 +8,7 @@ from gradserve.tables import column_meant
 
 # These hold a name, a list of names or of such lists, or an object whose keys are names.
 _NAMING = (
-    *("target", "features", "exclude", "weights"),
+    *("target", "features", "exclude", "weights", "exposure", "offset"),
     *("categorical", "date_parts", "polynomial", "log", "interactions"),
 )
 

@@ -40,13 +40,17 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
     warm_start = None
     if isinstance(options.init, WarmStart):  # copied now, in case that model is deleted
         earlier = ready_model(backend, options.init.model)
-        warm_start = {"intercept": earlier.intercept, "coefficients": earlier.coefficients}
+        warm_start = {
+            "intercept": earlier.intercept or 0,
+            "coefficients": earlier.coefficients or {},
+        }
 
     def insert(
         dataset_id: str, contents: Contents, secure: Callable[[sa.Connection], object]
     ) -> Record:
         named = with_own_names(options, contents)
-        result = Result(features=check(local_rows(backend, contents), named))
+        encoding = check(local_rows(backend, contents), named)
+        result = Result(features=list(encoding.types), family=encoding.outcome.name)
         with backend.database.write((WORK, "training")) as connection:
             check_room(backend, connection, queue.TRAINING)
             secure(connection)
