@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from bench.measure import heading, row, seconds, shown
 from bench.tables import frame
 from gradserve.features.design import first_basis
+from gradserve.features.outcome import Outcome
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting.reading import Reader
@@ -60,7 +61,7 @@ def measure(storage, numbers, levels):
     piece_rows = {str(number): rows for number, rows in enumerate(table.piece_rows)}
     contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
     selection = select(contents.profiles, options)
-    encoding, _ = encode(selection, survey_of_dataset(selection, contents.profiles), False)
+    encoding, _ = encode(selection, survey_of_dataset(selection, contents.profiles), Outcome(), False)
     piece = max(contents.pieces(storage, selection.columns), key=lambda piece: piece.rows)
 
     reader = Reader(selection, encoding, Split("rows", None, options.cv_folds, 0))

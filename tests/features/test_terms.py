@@ -169,7 +169,7 @@ WIDE = {"code": [f"c{i % 6000}" for i in range(24_000)], "y": list(range(24_000)
         (B, {"date_parts": {"x": ["month"]}}, "wrong_column_type", "date"),
         (B, {"init": {"coefficients": {"z": 1}}}, "unknown_term", "'z'"),
         (B, {"polynomial": {"x": 5}}, "more_terms_than_rows", "penalty"),
-        (REGIONS, {"target": "region"}, "wrong_column_type", "'region'"),
+        (REGIONS, {"target": "region", "family": "gaussian"}, "wrong_column_type", "'region'"),
         ({**B, "x^2": [1, 0, 0, 1, 1]}, {"polynomial": {"x": 2}}, "ambiguous_term", "'x^2'"),
         ({**B, "w": [1, 1, 1, 1, -2]}, {"weights": "w"}, "negative_weight", "-2"),
         ({**B, "w": [0] * 5}, {"weights": "w"}, "no_rows", "'w'"),

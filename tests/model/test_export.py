@@ -12,7 +12,7 @@ import pytest
 from psycopg import sql
 
 from tests.harness.server import refused
-from tests.harness.tables import B
+from tests.harness.tables import B, outcomes
 
 ODD = 'o\'dd "na`me" %s {0} \\ --'
 LEVELS = ["it's", 'a "b"', "back\\", "\\'); DROP TABLE t; --", "two\nlines", "é😀", "%s {0}"]
@@ -114,6 +114,26 @@ every_export, both_databases = through("json", "sqlite", "postgres"), through("s
 
 def close(expected):
     return [value and pytest.approx(value, rel=1e-9) for value in expected]
+
+
+@every_export
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "quantile"])
+def test_a_familys_export_predicts_as_the_service_does(api, exported, family):
+    x, y = outcomes(family, 0)
+    labels = family in ("binomial", "multinomial")
+    data = {
+        **{name: x[:, place].tolist() for place, name in enumerate(("score", "label", "odds"))},
+        "kind": ["a", "b"] * 150,
+        "y": [("no", "it's", "so")[int(code)] for code in y] if labels else y.tolist(),
+    }
+    model = api.train(data, family=family, exposure="odds" if family == "poisson" else None)
+    rows = {name: values[:40] for name, values in data.items() if name != "y"}
+    rows["kind"][0], rows["score"][1], rows["odds"][2] = "unseen", None, None
+    rows["score"][3] = 1e4 if labels else 0
+    expected = api.post(f"/models/{model['id']}/predict", {"data": rows})["predictions"]
+    kinds = dict.fromkeys(rows, "float8") | {"kind": "text"}
+    assert expected[0] is None
+    assert exported(model, rows, kinds) == (expected if family == "multinomial" else close(expected))
 
 
 @every_export

@@ -59,8 +59,8 @@ def _guessed(column: Profile, counts: Counter[str]) -> FamilyName:
     if 2 * numeric >= counts.total() or 2 * len(counts) > counts.total():
         odd = [label for label in counts if not re.fullmatch(r"-?([1-9]\d*|0)(\.\d+)?", label)]
         detail = (
-            f"The target {quoted(column.name)} is text ({quoted(*odd or counts, most=3)}), but does "
-            "not look like classes. Correct its cells, or set family to multinomial."
+            f"The target {quoted(column.name)} is text ({quoted(*odd or counts, most=3)}), but "
+            "does not look like classes. Correct its cells, or set family to multinomial."
         )
         raise Invalid("wrong_column_type", detail)
     return "multinomial"

@@ -62,7 +62,8 @@ def plan_descent(objective: Objective, options: DescentOptions) -> Plan:
 
 def is_stiff_lasso(coordinates: Coordinates) -> bool:
     least, greatest = coordinates.curvatures
-    return bool(coordinates.objective.penalty.l1) and greatest > STIFF * least
+    objective = coordinates.objective
+    return bool(objective.penalty.l1) and objective.bounds is None and greatest > STIFF * least
 
 
 def safe_rate(coordinates: Coordinates, momentum: float) -> float:

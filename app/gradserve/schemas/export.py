@@ -74,7 +74,7 @@ class Export(Schema):
     link: Literal["identity", "log", "logit", "softmax"] | None = if_any()
     classes: list[str] | None = if_any("For `logit`, the sum is the log odds of the second.")
     features: dict[str, ColumnType]
-    readings: dict[str, FeatureReading]
+    readings: dict[str, FeatureReading] | None = if_any()
     fills_blanks: bool = Field(description="If false, a row with a blank has no prediction.")
     variables: list[NumberVariable | CategoryVariable]
     intercept: float | list[float]

@@ -23,7 +23,7 @@ from tests.harness.dask import dask_cluster, scheduler_at
 from tests.harness.process import environment
 from tests.harness.s3 import BUCKET, S3
 from tests.harness.server import Server, eventually, free_port, notes, ok
-from tests.harness.tables import B, estimates
+from tests.harness.tables import B, columns, estimates, outcomes
 
 FILES, ROWS = 101, 30  # an odd number, which leaves a result over at most levels of the tree
 # Dropping rows takes a pass of its own, x^2 calls for the refining pass, and HC3 is a fourth.
@@ -106,7 +106,7 @@ def test_the_model_equals_the_local_one(server, cluster, dataset, api, local):
 
     tasks = [count - before[name] for name, count in cluster.executed().items()]
     assert min(tasks) > 0
-    assert sum(tasks) >= 5 * 2 * FILES  # five passes, with a merge for each piece
+    assert sum(tasks) >= 4 * 2 * FILES  # four passes, with a merge for each piece
     eventually(cluster.idle)
 
 
@@ -120,6 +120,22 @@ def test_the_model_equals_that_of_statsmodels(server, dataset, table):
     expected = sm.OLS(rows["y"].to_numpy(), design).fit(cov_type="HC3")
     assert_allclose(estimates(model), expected.params, rtol=1e-8)
     assert_allclose(errors(server, model), expected.bse, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "binomial", "standard_errors": "hc3"},
+        {"family": "multinomial", "penalty": {"strength": 0.01}},
+        {"family": "poisson", "optimizer": "minibatch", "epochs": 2, "cv_folds": 0},
+    ],
+    ids=lambda options: options["family"],
+)
+def test_a_family_on_the_cluster_equals_the_local_one(server, api, options):
+    data = columns(*outcomes(options["family"], 0, 6000))
+    remote, local = (at.train(data, **options) for at in (server, api))
+    assert remote["metrics"] == approx(local["metrics"])
+    assert remote["training"]["iterations"] == local["training"]["iterations"]
 
 
 def test_killing_a_worker_mid_pass_changes_nothing(server, cluster, dataset, local):

@@ -35,7 +35,7 @@ def export_of(model: Model, fitted: FittedModel) -> Export:
         target=model.target,
         log_target=encoding.target.log or link == "log",
         features=encoding.types,
-        readings=dict(_readings(encoding)),
+        readings=dict(_readings(encoding)) or None,
         fills_blanks=encoding.fills_blanks,
         variables=[variable.exported() for variable in encoding.variables],
         intercept=np.asarray(fitted.intercept).tolist(),
@@ -48,7 +48,8 @@ def _readings(encoding: Encoding) -> Iterator[tuple[str, FeatureReading]]:
     for name, style in encoding.conventions.styles(encoding.types).items():
         seen, caseless = style.speller.aliases(style.spellings or {})
         blanks: list[float | str] = [*style.sentinels, *encoding.conventions.missing_values]
-        yield name, FeatureReading(blanks=blanks, unit=style.unit, spellings=caseless | seen)
+        if blanks or style.unit or caseless or seen:
+            yield name, FeatureReading(blanks=blanks, unit=style.unit, spellings=caseless | seen)
 
 
 def _choices(encoding: Encoding, block: Block) -> list[list[Factor]]:

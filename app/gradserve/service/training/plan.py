@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gradserve.errors import Invalid
+from gradserve.features.outcome import Outcome
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting import Rows, check
@@ -67,7 +68,8 @@ def _left_out(profiles: list[Profile], options: TrainOptions) -> dict[str, str]:
     with suppress(Invalid):  # what is known by then still holds
         selection = select(profiles, unnamed)
         notes = selection.notes
-        encoding, notes = encode(selection, survey_of_dataset(selection, profiles), penalised=True)
+        survey = survey_of_dataset(selection, profiles)
+        encoding, notes = encode(selection, survey, Outcome(), penalised=True)
         notes = [note for note in notes if encoding.types.keys().isdisjoint(note.columns)]
     return {name: _reason(note) for note in notes for name in note.columns}
 
