@@ -61,7 +61,9 @@ def measure(storage, numbers, levels):
     piece_rows = {str(number): rows for number, rows in enumerate(table.piece_rows)}
     contents = Contents(piece_rows=piece_rows, profiles=table.profiles)
     selection = select(contents.profiles, options)
-    encoding, _ = encode(selection, survey_of_dataset(selection, contents.profiles), Outcome(), False)
+    encoding, _ = encode(
+        selection, survey_of_dataset(selection, contents.profiles), Outcome(), False
+    )
     piece = max(contents.pieces(storage, selection.columns), key=lambda piece: piece.rows)
 
     reader = Reader(selection, encoding, Split("rows", None, options.cv_folds, 0))

@@ -129,11 +129,13 @@ def test_a_familys_export_predicts_as_the_service_does(api, exported, family):
     model = api.train(data, family=family, exposure="odds" if family == "poisson" else None)
     rows = {name: values[:40] for name, values in data.items() if name != "y"}
     rows["kind"][0], rows["score"][1], rows["odds"][2] = "unseen", None, None
-    rows["score"][3] = 1e4 if labels else 0
+    rows["score"][3] = -1e4 if labels else 0
     expected = api.post(f"/models/{model['id']}/predict", {"data": rows})["predictions"]
     kinds = dict.fromkeys(rows, "float8") | {"kind": "text"}
     assert expected[0] is None
-    assert exported(model, rows, kinds) == (expected if family == "multinomial" else close(expected))
+    assert exported(model, rows, kinds) == (
+        expected if family == "multinomial" else close(expected)
+    )
 
 
 @every_export

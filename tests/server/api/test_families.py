@@ -48,7 +48,10 @@ def test_one_row_and_many_give_labels_and_probabilities(api, trained):
     )
     for _ in range(2):  # the second time the model is in memory
         one = api.predict(model, x1=x[0, 0], x2=x[0, 1], x3=x[0, 2])
-        assert (one["prediction"], one["label"]) == (many["predictions"][0] if "classes" in model else approx(many["predictions"][0]), labels[0])
+        assert (one["prediction"], one["label"]) == (
+            many["predictions"][0] if "classes" in model else approx(many["predictions"][0]),
+            labels[0],
+        )
         assert one["probabilities"] == approx(many["probabilities"][0])
 
 
