@@ -3,7 +3,8 @@
 import numpy as np
 
 from gradserve.model.fitted import FittedModel
-from gradserve.schemas.page import Equation, Summand
+from gradserve.regression.design import Floats
+from gradserve.schemas.page import Equation, Sum, Summand
 
 MOST_TERMS = 12
 FEWEST_DIGITS, MOST_DIGITS = 5, 17
@@ -11,11 +12,21 @@ ROUNDING = 1e-12  # of the target: a smaller summand is only what is left of a z
 
 
 def equation_of(fitted: FittedModel) -> Equation:
+    outcome = fitted.encoding.outcome
+    if outcome.name != "multinomial":
+        return Equation(sums=[_sum(fitted, None, fitted.intercept, fitted.slopes)])
+    each = zip(outcome.classes, fitted.intercept, fitted.slopes.T, strict=True)
+    return Equation(sums=[_sum(fitted, *own) for own in each])
+
+
+def _sum(fitted: FittedModel, label: str | None, intercept: float, slopes: Floats) -> Sum:
     """Summands that dwarf the target cancel each other, and need that many more digits."""
     objective = fitted.objective
-    slopes, spreads = fitted.slopes[objective.terms], objective.spreads[:-1]
+    slopes, spreads = slopes[objective.terms], objective.spreads[:-1]
     sizes = abs(slopes) * (abs(objective.means[:-1]) + 2 * spreads)
-    scale = objective.spreads[-1] or abs(objective.means[-1]) or 1
+    scale = 1.0  # on the scale of a log or a logit
+    if fitted.encoding.outcome.family.link == "identity":
+        scale = objective.spreads[-1] or abs(objective.means[-1]) or 1
 
     def rounded(value: float, size: float) -> float:
         if size < ROUNDING * scale:
@@ -27,8 +38,9 @@ def equation_of(fitted: FittedModel) -> Equation:
     used = np.flatnonzero(sizes >= ROUNDING * scale)
     shown = np.sort(used[np.argsort(-abs(slopes * spreads)[used], kind="stable")[:MOST_TERMS]])
     names = [fitted.encoding.terms[term] for term in objective.terms[shown]]
-    return Equation(
-        intercept=rounded(fitted.intercept, abs(fitted.intercept)),
+    return Sum(
+        label=label,
+        intercept=rounded(intercept, abs(intercept)),
         terms=[
             Summand(term=name, coefficient=rounded(slopes[place], sizes[place]))
             for name, place in zip(names, shown, strict=True)

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from gradserve.schemas.base import Note, Schema
+from gradserve.schemas.training import FamilyName
 
 
 class Target(Schema):
@@ -18,7 +19,9 @@ class Targets(Schema):
 class Plan(Schema):
     features: list[str] = Field(description="Those that training would begin with.")
     reasons: dict[str, str] = Field(description="Why a column is left out, unless it is named.")
-    problem: Note | None = Field(description="Why training would be refused.")
+    family: FamilyName | None = None
+    classes: list[str] = Field([], description="Of two, the second is the positive one.")
+    problem: Note | None = Field(None, description="Why training would be refused.")
 
 
 class Summand(Schema):
@@ -26,7 +29,12 @@ class Summand(Schema):
     coefficient: float = Field(description="Rounded no further than leaves predictions alone.")
 
 
-class Equation(Schema):
+class Sum(Schema):
+    label: str | None = Field(description="The class, in a multinomial model.")
     intercept: float
     terms: list[Summand] = Field(description="Those that matter most, in the model's order.")
     more: int = Field(description="Terms that are not shown.")
+
+
+class Equation(Schema):
+    sums: list[Sum]

@@ -129,7 +129,7 @@ def test_a_diverged_run_leads_to_three_rates_on_one_chart(api, page):
     visit(page, api, api.train(B, learning_rate=5, name="page-rates"))
     expect(page.get_by_role("alert")).to_contain_text("largest stable rate is 2")
     with page.expect_response(re.compile(r"cost\.svg\?compare=(m_\w+(%2C)?){3}")) as chart:
-        button(page, "Compare").click()
+        button(page, "Compare rates").click()
     assert chart.value.ok
     outcomes = page.get_by_role("region", name="Compared runs").locator(".badge")
     expect(outcomes).to_have_text(["not converged", "ready", "diverged"])

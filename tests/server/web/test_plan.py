@@ -56,7 +56,7 @@ def test_the_suggested_target_is_the_last_that_is_of_use(api, dataset):
 def test_a_long_equation_keeps_the_terms_that_matter(api):
     x = np.random.default_rng(0).normal(size=(200, 20))
     model = api.train(columns(x * 10.0 ** -np.arange(20), x @ np.arange(1, 21)))
-    equation = api.get(f"/models/{model['id']}/equation")
+    equation = api.get(f"/models/{model['id']}/equation")["sums"][0]
     assert [term["term"] for term in equation["terms"]] == [f"x{n}" for n in range(9, 21)]
     assert equation["more"] == 8
 

@@ -55,12 +55,12 @@ def test_a_comparison_trains_all_or_nothing_and_counts_the_penalty(api, page):
     model = api.train(B, penalty={"strength": 1})
     visit(page, api, model)
     labelled(page, "Learning rates").fill("0.1, abc")
-    button(page, "Compare").click()
+    button(page, "Compare rates").click()
     expect(page.get_by_role("alert")).to_contain_text("“Learning rate”")
     assert api.get("/models", limit=1)["items"][0]["id"] == model["id"]
 
     labelled(page, "Learning rates").fill("0.5")
-    button(page, "Compare").click()
+    button(page, "Compare rates").click()
     # Half the mean squared error is 0.33. The penalty on a standardised slope of 0.3·√2 is 0.09.
     expect(page.get_by_role("region", name="Compared runs")).to_contain_text("0.42")
 

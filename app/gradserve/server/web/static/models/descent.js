@@ -7,8 +7,9 @@ import { plot } from "./plot.js";
 export function descentCards(model, query, summary) {
   const costs = plot(model, "cost", "The cost as descent went on. It should fall, then level off.");
   const first = card("Cost", costs.element);
+  const hasSurface = summary && !model.classes;
   return [
-    summary ? h("div.pair", first, surfaceCard(model, summary)) : first,
+    hasSurface ? h("div.pair", first, surfaceCard(model, summary)) : first,
     model.training && compareCard(model, query.get("compare"), costs),
   ];
 }

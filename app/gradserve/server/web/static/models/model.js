@@ -10,11 +10,24 @@ import { descentCards } from "./descent.js";
 import { exportCard, scoreCard } from "./files.js";
 import { newRowsCard } from "./fresh.js";
 import { plot } from "./plot.js";
-import { predictCard } from "./predict.js";
+import { predictCard, predictsLabels } from "./predict.js";
 import { coefficientTable, equation } from "./results.js";
 import { scores } from "./scores.js";
 
 const REDRAW_MILLISECONDS = 700;
+const FIGURES = {
+  fit: ["Fit", "The closer the rows lie to the line, the better the fit."],
+  residuals: [
+    "Residuals",
+    "An even band is good. A curve or a funnel is a pattern that the model misses.",
+  ],
+  roc: ["ROC curve", "The nearer the top left corner, the better it tells the labels apart."],
+  calibration: ["Calibration", "On the line, a label comes true as often as the model says."],
+  coefficients: [
+    "What matters most",
+    "How far one standard deviation of each term moves the prediction.",
+  ],
+};
 
 export async function modelView(id, query) {
   const model = await call(path`models/${id}`);
@@ -97,7 +110,8 @@ async function readyCards(model, query, offers) {
   const [summary, formula, { features }] = await Promise.all(
     ["summary", "equation", "features"].map(read),
   );
-  const figure = (title, kind, description) => card(title, plot(model, kind, description).element);
+  const figure = (kind) => card(FIGURES[kind][0], plot(model, kind, FIGURES[kind][1]).element);
+  const [first, second] = predictsLabels(model) ? ["roc", "calibration"] : ["fit", "residuals"];
   const explained = summary.notes.filter((note) => note.code === "no_inference");
   const { element: asking, predict } = predictCard(model, features);
   return [
@@ -107,26 +121,10 @@ async function readyCards(model, query, offers) {
       scores(model),
       notes(model.notes, { ...offers, predict }),
     ),
-    h(
-      "div.pair",
-      asking,
-      figure("Fit", "fit", "The closer the rows lie to the line, the better the fit."),
-    ),
+    h("div.pair", asking, figure(first)),
     descentCards(model, query, summary),
     card("Coefficients", coefficientTable(summary), notes(explained)),
-    h(
-      "div.pair",
-      figure(
-        "What matters most",
-        "coefficients",
-        "How many standard deviations the target moves for one of each term.",
-      ),
-      figure(
-        "Residuals",
-        "residuals",
-        "An even band is good. A curve or a funnel is a pattern that the model misses.",
-      ),
-    ),
+    h("div.pair", figure("coefficients"), figure(second)),
     newRowsCard(model),
     h("div.pair", scoreCard(model), exportCard(model)),
   ];

@@ -3,10 +3,13 @@
 import { call, curl, path, withQuery } from "../shared/api.js";
 import { card, command, field, fill, h, input, row, select, submit } from "../shared/dom.js";
 import { attempt, handler, notes } from "../shared/feedback.js";
-import { cell, count, digitsBetween, interval, number, span } from "../shared/format.js";
+import { cell, count, digitsBetween, interval, number, percent, span } from "../shared/format.js";
 
 const LONGEST_ADDRESS = 4000; // proxies refuse much more
+const MOST_CHANCES = 6;
 const SAID_ELSEWHERE = ["no_inference", "not_converged"];
+
+export const predictsLabels = ({ family }) => ["binomial", "multinomial"].includes(family);
 
 /** `predict({options})` asks again with a remedy's options. */
 export function predictCard(model, features) {
@@ -15,7 +18,7 @@ export function predictCard(model, features) {
   const [answer, line] = [h("div.stack", { role: "status", offers }), h("div")];
   const changed = h("span.hint", { hidden: true }, "The values have changed: predict again.");
   const values = () => features.map(({ name }, place) => [name, controls[place].value]);
-  let [options, answered] = [{ _interval: 0.95 }, null];
+  let [options, answered] = [predictsLabels(model) ? {} : { _interval: 0.95 }, null];
 
   function markStale() {
     changed.hidden = answered === JSON.stringify(values());
@@ -32,7 +35,11 @@ export function predictCard(model, features) {
     markStale();
     const given = await call(path`models/${model.id}/predict`, asked);
     const told = given.notes.filter((note) => !SAID_ELSEWHERE.includes(note.code));
-    fill(answer, shown(model, given, options), notes(told, offers));
+    fill(
+      answer,
+      given.probabilities ? chances(model, given) : amount(model, given, options),
+      notes(told, offers),
+    );
   }
 
   attempt(answer, predict);
@@ -64,7 +71,20 @@ function question(record, options) {
   return { query: options, json: { data: [Object.fromEntries(record)] } };
 }
 
-function shown(model, given, options) {
+function chances(model, { label, labels, probabilities }) {
+  const likeliest = Object.entries([probabilities].flat()[0]).sort(([, a], [, b]) => b - a);
+  const bar = ([name, value]) => [
+    h("span.name", name),
+    h("progress", { value, ariaLabel: name }),
+    h("span.number", percent(value)),
+  ];
+  return [
+    h("p.answer", h("span.name", model.target), h("output.name", label ?? labels[0])),
+    h("div.chances", likeliest.slice(0, MOST_CHANCES).map(bar)),
+  ];
+}
+
+function amount(model, given, options) {
   const [value, lower, upper] = [
     given.prediction ?? given.predictions,
     given.lower,

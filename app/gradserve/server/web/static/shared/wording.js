@@ -38,6 +38,28 @@ export const LABELS = {
   schedule: "Schedule",
 };
 
+// Where the server's word is not enough.
+const CHOICES = {
+  family: {
+    gaussian: "Gaussian: amounts",
+    binomial: "Binomial: yes or no",
+    multinomial: "Multinomial: classes",
+    poisson: "Poisson: counts",
+    gamma: "Gamma: positive amounts",
+    tweedie: "Tweedie: with zeros",
+    huber: "Huber: wild rows",
+  },
+  missing: { impute: "Fill them", drop: "Drop their rows", error: "Refuse them" },
+  optimizer: { sgd: "Stochastic", minibatch: "Mini-batch" },
+  promote: { auto: "If it is fit" },
+  scaling: { standardize: "Standardise" },
+  standard_errors: { hc3: "Robust (HC3)", cluster: "By group", hac: "In time (HAC)" },
+  validation: { rows: "Random rows" },
+};
+
+export const choiceName = (option, word) =>
+  CHOICES[option]?.[word] ?? word[0].toUpperCase() + word.slice(1);
+
 // Only a refusal of the request itself puts options in quotes. Elsewhere, those hold users' text.
 const NAMED = /'([^']*)'|`([a-z_]+)`|\b([a-z]+_[a-z]+)\b/g;
 

@@ -29,7 +29,7 @@ export async function trainingForm({ id, columns }, earlier, offers) {
   const replan = planner(id, draft, outcome, (plan) => {
     uses.show(plan);
     fill(outcome, plan.problem && problem(plan.problem, offers));
-    fill(summary, `From ${count(plan.features.length, "column")}, as set below. `, NAMES);
+    fill(summary, !plan.problem && inWords(plan), "Models that share a name become its versions.");
   });
   draft.watch(() => fill(line, command(curl("train", { query: { wait: 60 }, json: json() }))));
   const first = h("div.fields.lead", basics(draft, targets), submit("Train"));
@@ -68,7 +68,15 @@ export async function trainingForm({ id, columns }, earlier, offers) {
   return { element, offers };
 }
 
-const NAMES = "Models that share a name become its versions.";
+function inWords({ family, classes, features }) {
+  const what = {
+    gaussian: "A linear regression",
+    binomial: `A logistic regression for the chance of “${classes.at(-1)}”`,
+    multinomial: `A choice among ${classes.length} labels`,
+  };
+  const model = what[family] ?? `A ${family} regression`;
+  return `${model}, from ${count(features.length, "column")} as set below. `;
+}
 
 function basics(draft, targets) {
   const choices = targets.map(({ name, problem }) => [

@@ -2,7 +2,7 @@
 
 import { field, fields, fold, h, input } from "../shared/dom.js";
 import { numeric } from "../shared/format.js";
-import { LABELS } from "../shared/wording.js";
+import { choiceName, LABELS } from "../shared/wording.js";
 import { bound, onChoice, showChoices, wordsOf } from "./draft.js";
 
 const GROUPS = {
@@ -31,24 +31,6 @@ const GROUPS = {
   ],
 };
 
-// Where the server's word is not enough.
-const CHOICES = {
-  family: {
-    gaussian: "Gaussian: amounts",
-    binomial: "Binomial: yes or no",
-    multinomial: "Multinomial: classes",
-    poisson: "Poisson: counts",
-    gamma: "Gamma: positive amounts",
-    tweedie: "Tweedie: with zeros",
-    huber: "Huber: wild rows",
-  },
-  missing: { impute: "Fill them", drop: "Drop their rows", error: "Refuse them" },
-  optimizer: { sgd: "Stochastic", minibatch: "Mini-batch" },
-  promote: { auto: "If it is fit" },
-  scaling: { standardize: "Standardise" },
-  standard_errors: { hc3: "Robust (HC3)", cluster: "By group", hac: "In time (HAC)" },
-  validation: { rows: "Random rows" },
-};
 const PENALTIES = [
   [null, "None"],
   [0, "Ridge"],
@@ -56,10 +38,7 @@ const PENALTIES = [
   [1, "Lasso"],
 ];
 
-export const choiceName = (option, word) =>
-  CHOICES[option]?.[word] ?? word[0].toUpperCase() + word.slice(1);
-
-const stochastic = ({ optimizer }) => ["sgd", "minibatch", "adam"].includes(optimizer);
+export const stochastic = ({ optimizer }) => ["sgd", "minibatch", "adam"].includes(optimizer);
 
 // The options that mean something only beside others. One that is set always shows.
 const NEEDS = {
@@ -160,7 +139,12 @@ function rateWriter(draft, descent) {
   let held = false;
   return (rate) => {
     const given = typeof rate === "number";
-    if (!descent || held === given || (given && draft.options.scaling))
+    if (
+      !descent ||
+      descent.optimizer === "newton" ||
+      held === given ||
+      (given && draft.options.scaling)
+    )
       return { learning_rate: rate };
     held = given;
     return { learning_rate: rate, scaling: given ? descent.scaling : null };
