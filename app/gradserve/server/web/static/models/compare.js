@@ -7,6 +7,7 @@ import { digitsBetween, number, numeric } from "../shared/format.js";
 import { ending, statusOf } from "../shared/jobs.js";
 import { remember } from "../shared/navigation.js";
 import { choiceName } from "../shared/wording.js";
+import { checkPlan } from "../training/form.js";
 import { stochastic } from "../training/options.js";
 import { plot } from "./plot.js";
 
@@ -134,10 +135,7 @@ async function trainEach({ options, penalty, dataset_id }, variants) {
   // What was `auto` is fixed, so that only the variant differs. With no name, no run can go live.
   const fixed = penalty && { penalty: { strength: penalty.strength, l1_ratio: penalty.l1_ratio } };
   const all = variants.map((variant) => ({ ...options, ...fixed, name: null, ...variant }));
-  for (const json of all) {
-    const { problem } = await call(path`datasets/${dataset_id}/plan`, { json });
-    if (problem) throw problem;
-  }
+  for (const json of all) await checkPlan(dataset_id, json);
   const ids = [];
   for (const json of all) {
     ids.push((await call("train", { json: { ...json, dataset_id }, query: { wait: 1 } })).id);

@@ -104,6 +104,7 @@ function controlFor({ type, typical, min, max, levels }) {
       levels.map((level) => [level ?? "", level ?? "(blank)"]),
       typical ?? "",
     );
+  if (type === "category") return input({ value: typical ?? "" }); // too many levels to list
   if (type === "date") {
     // A time of day is offered only where the training range shows one.
     const timed = cell(min).includes("T") || cell(max).includes("T");

@@ -85,6 +85,7 @@ export function rereader(dataset) {
   const settings = { file: source?.file, title: "Read the file in another way" };
   const files = uploader(readingOptions(source?.typed), arrive, settings, replace);
   if (!source) fill(files.again, files.choose("Choose the file again", "primary"));
+  files.options.append(h("p.hint", "That replaces this dataset. Its models keep predicting."));
   return files;
 }
 

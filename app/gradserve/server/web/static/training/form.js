@@ -44,6 +44,7 @@ export async function trainingForm({ id, columns }, earlier, offers) {
   draft.watch((source) => replan(source ? TYPING_MILLISECONDS : 0));
 
   const onsubmit = handler(outcome, async () => {
+    await checkPlan(id, draft.options);
     const model = await call("train", { json: json(), query: { wait: 0.3 } });
     go(path`#/models/${model.id}`);
   });
@@ -66,6 +67,12 @@ export async function trainingForm({ id, columns }, earlier, offers) {
     card("Columns", uses.element),
   );
   return { element, offers };
+}
+
+/** Throws what training would be refused for, with remedies that know the columns. */
+export async function checkPlan(datasetId, options) {
+  const { problem } = await call(path`datasets/${datasetId}/plan`, { json: options });
+  if (problem) throw problem;
 }
 
 function inWords({ family, classes, features }) {

@@ -1,7 +1,7 @@
 // A column's use is the options that name it, such as { log: true, polynomial: 2 }.
 
-const LISTS = ["exclude", "log", "categorical", "splines", "pooled"];
-const MAPS = ["polynomial", "date_parts"];
+const LISTS = ["exclude", "log", "categorical", "splines", "pooled", "no_trend", "blank_marks"];
+const MAPS = ["polynomial", "date_parts", "knots"];
 const SINGLES = ["weights", "exposure", "offset"];
 
 export const LEFT_OUT = { exclude: true };
@@ -9,10 +9,19 @@ export const LEFT_OUT = { exclude: true };
 /** A use that changes nothing, but names the column, so that no rule leaves it out. */
 export const kept = ({ type }) => (type === "category" ? { categorical: true } : { polynomial: 1 });
 
+/** The column of an entry such as `hour(sold)`. */
+const partOf = (entry) => /^(?:month|weekday|hour|blank)\((.*)\)$/s.exec(entry)?.[1];
+
+// The JSON may hold anything, which is the server's to refuse.
+const listOf = (value) => [value ?? []].flat();
+
 export function useOf(options, name) {
   const mapped = MAPS.filter((option) => Object.hasOwn(options[option] ?? {}, name));
   return Object.fromEntries([
-    ...LISTS.filter((option) => options[option]?.includes?.(name)).map((option) => [option, true]),
+    ...LISTS.filter((option) => listOf(options[option]).includes(name)).map((option) => [
+      option,
+      true,
+    ]),
     ...mapped.map((option) => [option, options[option][name]]),
     ...SINGLES.filter((option) => options[option] === name).map((option) => [option, true]),
   ]);
@@ -21,8 +30,9 @@ export function useOf(options, name) {
 /** The options with this use of a column in place of any other. */
 export function withUse(options, name, use) {
   const changed = { ...options };
-  const others = (names) => (names ?? []).filter((other) => other !== name);
-  const without = (map) => Object.entries(map ?? {}).filter(([other]) => other !== name);
+  const isOther = (entry) => entry !== name && partOf(entry) !== name;
+  const others = (entries) => listOf(entries).filter(isOther);
+  const without = (map, keep = isOther) => Object.entries(map ?? {}).filter(([key]) => keep(key));
   for (const option of LISTS) {
     changed[option] = orNothing([...others(options[option]), ...(use[option] ? [name] : [])]);
   }
@@ -35,8 +45,13 @@ export function withUse(options, name, use) {
   }
   if (name === options.target || ["exclude", ...SINGLES].some((option) => use[option])) {
     changed.features &&= others(options.features);
-    changed.interactions &&= options.interactions.filter((names) => !names.includes(name));
+    changed.interactions &&= listOf(options.interactions).filter((own) =>
+      listOf(own).every(isOther),
+    );
     changed.bounds &&= Object.fromEntries(without(options.bounds));
+    changed.knots &&= Object.fromEntries(
+      without(changed.knots, (pair) => pair.split(":").every(isOther)),
+    );
   } else if (options.features && !options.features.includes(name)) {
     changed.features = [...options.features, name];
   }
@@ -52,11 +67,15 @@ export const withTarget = (options, name) =>
 /** The options without the columns that are not among `names`. */
 export function within(options, names) {
   const named = [
-    ...[...LISTS, ...SINGLES, "features"].flatMap((option) => options[option] ?? []),
-    ...MAPS.flatMap((option) => Object.keys(options[option] ?? {})),
-    ...(options.interactions ?? []).flat(),
+    ...[...LISTS, ...SINGLES, "features", "interactions"].flatMap((option) =>
+      listOf(options[option]).flat(),
+    ),
+    ...["polynomial", "date_parts"].flatMap((option) => Object.keys(options[option] ?? {})),
   ];
-  const forget = (rest, name) => withUse(withUse(rest, name, LEFT_OUT), name, {});
-  const rest = named.filter((name) => !names.includes(name)).reduce(forget, options);
-  return { ...rest, features: rest.features?.filter((name) => names.includes(name)) };
+  const absent = named.filter((name) => !names.includes(name) && !names.includes(partOf(name)));
+  const leftOut = absent.reduce(
+    (rest, name) => withUse(rest, partOf(name) ?? name, LEFT_OUT),
+    options,
+  );
+  return { ...leftOut, exclude: listOf(leftOut.exclude).filter((name) => names.includes(name)) };
 }
