@@ -27,7 +27,11 @@ _READING = re.compile(
     "|types)`"
 )
 _LEFT_OUT = ("id_column", "row_index", "nearly_unique", "group_column", "constant")
-_DEFAULT_DESCENT = {"learning_rate": "auto", "scaling": "auto", "optimizer": "auto"}
+_FAMILY = re.compile(r"(?:\. Try family|, or set family to) (\w+)(?=\.$)")
+_DEFAULT_DESCENT = {
+    **dict.fromkeys(("optimizer", "learning_rate", "scaling"), "auto"),
+    **dict.fromkeys(("max_iterations", "tolerance", "batch_size", "epochs", "schedule")),
+}
 
 
 def remedies_for(code: str, message: str, columns: list[str]) -> list[Remedy]:
@@ -60,8 +64,9 @@ def _by_code(code: str, message: str, columns: list[str]) -> Iterator[Remedy]:
             words = r', such as \{"strength": "auto"\},'
             yield remedy("train", "Add a penalty", words, penalty={"strength": "auto"})
         case "diverged" | "not_converged":
-            limits = {"max_iterations": None, "tolerance": None}
-            yield remedy("train", "Let descent set itself", **_DEFAULT_DESCENT, **limits)
+            yield remedy("train", "Let descent set itself", **_DEFAULT_DESCENT)
+        case "below_zero" | "wrong_column_type" if hint := _FAMILY.search(message):
+            yield remedy("train", f"Use the {hint[1]} family", re.escape(hint[0]), family=hint[1])
         case "no_groups":
             words = remedy("train", "", r" Name them: .*$").replaces
             yield Remedy(action="train", label="Name groups", choose=["validation"], replaces=words)

@@ -1,13 +1,12 @@
 """What training would do with a dataset. Its own checks are asked, so no rule is told twice."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from gradserve.errors import Invalid
 from gradserve.features.outcome import Outcome
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
-from gradserve.fitting import Rows, check
+from gradserve.fitting import check
 from gradserve.schemas.base import Note
 from gradserve.schemas.page import Plan, Target, Targets
 from gradserve.schemas.training import TrainOptions
@@ -16,12 +15,14 @@ from gradserve.service.datasets.stored import get_contents
 from gradserve.service.jobs.passes import local_rows
 from gradserve.tables import Profile
 
+FEW_LABELS = 10
+
 
 def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> Plan:
     rows = local_rows(backend, get_contents(backend, dataset_id))
     reasons = _left_out(rows.profiles, options)
     try:
-        return Plan(features=check(rows, options), reasons=reasons, problem=None)
+        encoding = check(rows, options)
     except Invalid as problem:
         unused = {*reasons, *options.exclude, *options.reserved}
         usual = [profile.name for profile in rows.profiles if profile.name not in unused]
@@ -29,28 +30,28 @@ def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> P
         faulty = [p.name for p in rows.profiles if p.problem and p.problem in problem.detail]
         note = Note(code=problem.code, message=problem.detail, columns=faulty, severity="warning")
         return Plan(features=features, reasons=reasons, problem=note)
+    family, classes = encoding.outcome.name, encoding.outcome.classes
+    return Plan(features=list(encoding.types), reasons=reasons, family=family, classes=classes)
 
 
 def list_targets(backend: Backend, dataset_id: str) -> Targets:
-    """The suggestion is the last column that would make a feature, and a number if any is."""
-    rows = local_rows(backend, get_contents(backend, dataset_id))
-    targets = [Target(name=p.name, problem=_why_no_target(rows, p)) for p in rows.profiles]
-    possible = [p for p, target in zip(rows.profiles, targets, strict=True) if not target.problem]
+    """The suggestion is the last column that would make a feature, if it has few labels or none."""
+    profiles = get_contents(backend, dataset_id).profiles
+    targets = [Target(name=column.name, problem=_why_no_target(column)) for column in profiles]
+    possible = [p for p, target in zip(profiles, targets, strict=True) if not target.problem]
     if not possible:
         return Targets(targets=targets, suggested=None)
     # A target is never judged as a feature, so each of two takes a turn as the other's.
     ends = (TrainOptions(target=end.name) for end in (possible[0], possible[-1]))
-    unlikely = {name for options in ends for name in _left_out(rows.profiles, options)}
-    best = max(
-        reversed(possible),
-        key=lambda p: (p.name not in unlikely, p.type == "number" or p.distinct == 2),
-    )
+    unlikely = {name for options in ends for name in _left_out(profiles, options)}
+    best = max(reversed(possible), key=lambda p: (p.name not in unlikely, p.distinct <= FEW_LABELS))
     return Targets(targets=targets, suggested=best.name)
 
 
-def _why_no_target(rows: Rows, column: Profile) -> str | None:
+def _why_no_target(column: Profile) -> str | None:
+    """As far as its profile tells. What takes a pass over the rows is left to the plan."""
     try:
-        check(replace(rows, profiles=[column]), TrainOptions(target=column.name))
+        select([column], TrainOptions(target=column.name))
     except Invalid as problem:
         return problem.detail
     return None

@@ -8,7 +8,7 @@ import { ending, statusOf } from "../shared/jobs.js";
 import { remember } from "../shared/navigation.js";
 import { choiceName } from "../shared/wording.js";
 import { checkPlan } from "../training/form.js";
-import { stochastic } from "../training/options.js";
+import { NOT_STOCHASTIC, stochastic } from "../training/options.js";
 import { plot } from "./plot.js";
 
 const MOST_RUNS = 7;
@@ -37,7 +37,7 @@ export function compareCard(model, compared, costs) {
     const drawable = runs.filter((run) => run.status === "ready" && !run.classes);
     fill(
       paths,
-      drawable.map((run) => plot(run, "surface", `The path of ${runName(run)}.`).element),
+      drawable.map((run) => plot(run, "surface", runName(run)).element),
     );
   }
 
@@ -97,14 +97,7 @@ function optimizerChoice({ scaling }) {
     const [box, element] = toggle(choiceName("optimizer", optimizer));
     return { optimizer, box: Object.assign(box, { checked }), element };
   });
-  const usual = {
-    learning_rate: "auto",
-    max_iterations: null,
-    tolerance: null,
-    epochs: null,
-    batch_size: null,
-    schedule: null,
-  };
+  const usual = { learning_rate: "auto", max_iterations: null, tolerance: null, ...NOT_STOCHASTIC };
   function variant({ optimizer }) {
     const length = stochastic({ optimizer }) ? "epochs" : "max_iterations";
     return { ...usual, scaling, optimizer, [length]: numeric(passes.value) };

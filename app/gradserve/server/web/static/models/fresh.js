@@ -26,7 +26,7 @@ export function newRowsCard(model) {
     "New rows",
     h(
       "p.muted",
-      `See whether newer rows have drifted. If they have ${model.target}, see how the model does on them, and retrain with them.`,
+      `See whether newer rows have drifted. If they have the target too, see how the model does on them, and retrain with them.`,
     ),
     row(files.choose("Choose a file of new rows")),
     files.outcome,

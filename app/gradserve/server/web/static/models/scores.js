@@ -112,5 +112,5 @@ export function evaluationScores(evaluation, model) {
 
 function confusionTable({ labels, counts }) {
   const rows = counts.map((own, place) => [labels[place], ...own.map((rows) => number(rows))]);
-  return table("Confusion", ["Actual", ...labels.map((label) => `Predicted ${label}#`)], rows);
+  return table("Confusion", ["Actual ↓, predicted →", ...labels.map((label) => `${label}#`)], rows);
 }

@@ -40,6 +40,8 @@ const PENALTIES = [
 
 export const stochastic = ({ optimizer }) => ["sgd", "minibatch", "adam"].includes(optimizer);
 
+export const NOT_STOCHASTIC = { batch_size: null, epochs: null, schedule: null };
+
 // The options that mean something only beside others. One that is set always shows.
 const NEEDS = {
   positive: (options, target) => options.family === "binomial" || target?.distinct === 2,
@@ -112,6 +114,11 @@ function controlFor(name, draft, columns, descent) {
             ? {}
             : penalty({ strength: strength ?? "auto" }),
       );
+    case "optimizer": // what only another optimizer takes would be refused
+      return menu(words(), undefined, (optimizer) => ({
+        optimizer,
+        ...(!stochastic({ optimizer }) && NOT_STOCHASTIC),
+      }));
     case "validation":
       return menu([...words(), ...splits(columns)]);
     case "learning_rate":
@@ -121,7 +128,8 @@ function controlFor(name, draft, columns, descent) {
         positive: typed || null,
       }));
   }
-  if (words().length > 1) return menu(words());
+  const unset = draft.schemas[name].default == null ? [[null, "Auto"]] : [];
+  if (words().length > 1) return menu([...unset, ...words()]);
   return text(own, (value) => ({ [name]: value }), draft.schemas[name].default ?? "auto");
 }
 
