@@ -7,7 +7,7 @@ import { count, modelName } from "../shared/format.js";
 import { go } from "../shared/navigation.js";
 import { LABELS } from "../shared/wording.js";
 import { columnTable } from "./columns.js";
-import { bound, draftOf, onChoice, optionSchemas, showChoices } from "./draft.js";
+import { bound, draftOf, onChoice, optionSchemas, same, showChoices } from "./draft.js";
 import { advancedOptions } from "./options.js";
 import { kept, within, withTarget, withUse } from "./uses.js";
 
@@ -128,9 +128,14 @@ function planner(id, draft, outcome, show) {
 function remediesOn(draft, columns, advanced) {
   return {
     train({ options, choose }) {
+      const before = draft.options;
       draft.add(options);
-      const named = [...choose, ...Object.keys(options)].map((name) => advanced.controls.get(name));
-      const [control] = named.filter(Boolean);
+      const changed = Object.keys(options).filter(
+        (name) => !same(before[name], draft.options[name]),
+      );
+      const control = [...choose, ...changed]
+        .map((name) => advanced.controls.get(name))
+        .find(Boolean);
       if (control) advanced.element.open = true;
       control?.focus();
     },
