@@ -4,6 +4,7 @@ selection   which columns a model uses, and which rows
 survey      from those columns' profiles to an encoding
 terms/      each kind of variable: its terms' names, values, export and SQL
 encoding    the stored description that serves training and prediction alike
-cells       a piece or a request as numbers and level codes
+cells       a piece as numbers and level codes
+plain       the same from a request
 design      from those to the design matrix
 """

@@ -1,9 +1,6 @@
 """Cells as arrays: quantities as numbers, categories as level codes."""
 
-from collections.abc import Mapping
-from itertools import chain
-from math import isfinite
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +9,7 @@ from gradserve.features.encoding import Encoding
 from gradserve.features.terms import Category
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.training import DatePart
-from gradserve.tables import MICROSECONDS_A_DAY, cell_label, typed_json
+from gradserve.tables import MICROSECONDS_A_DAY, cell_label
 
 UNSEEN = -1
 BLANK = -2  # in a category that had no blanks in training
@@ -36,57 +33,6 @@ def cells_of(encoding: Encoding, piece: pl.DataFrame) -> Cells:
     for slot, category in enumerate(layout.categories):
         codes[slot] = codes_in(piece, category)
     return Cells(numbers.T, codes.T, piece)
-
-
-def request_cells(encoding: Encoding, data: Any) -> Cells:
-    """From records, or from columns as lists or arrays, however a request brought them."""
-    if isinstance(data, dict):
-        if cells := _plain_cells(encoding, data):
-            return cells
-        data = {name: c.tolist() if isinstance(c, np.ndarray) else c for name, c in data.items()}
-    return cells_of(encoding, typed_json(data, encoding.types, encoding.conventions))
-
-
-def _plain_cells(encoding: Encoding, columns: Mapping[str, Any]) -> Cells | None:
-    """Bare numbers and known labels have only one reading, so they need no table reader."""
-    layout = encoding.layout
-    try:
-        numbers = [columns[quantity.column] for quantity in layout.quantities]
-        labels = [columns[category.column] for category in layout.categories]
-        [rows] = {len(column) for column in chain(numbers, labels)}
-        if (
-            not rows
-            or "date" in encoding.types.values()
-            or {str, dict} & set(map(type, numbers + labels))
-        ):
-            return None
-        codes = [
-            [category.codes[label] for label in column]
-            for category, column in zip(layout.categories, labels, strict=True)
-        ]
-        bare, sentinels = _bare_numbers(numbers), encoding.conventions.sentinels
-        if sentinels and np.isin(bare, sentinels).any():
-            return None
-        return Cells(
-            bare.reshape(len(numbers), rows).T,
-            np.array(codes, dtype=np.intp).reshape(len(labels), rows).T,
-        )
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
-
-
-def _bare_numbers(columns: list[Any]) -> Floats:
-    if all(isinstance(column, np.ndarray) and column.dtype.kind in "fiu" for column in columns):
-        return np.array(columns, dtype=float)
-    values = list(chain.from_iterable(columns))
-    if (kinds := set(map(type, values))) <= {float, int, type(None)}:
-        return np.array(values, dtype=float)
-    # Python's float also takes 1_0, nan and the digits of any script.
-    if kinds == {str} and (joined := "".join(values)).isascii() and "_" not in joined:
-        numbers = list(map(float, values))
-        if isfinite(sum(numbers)):
-            return np.array(numbers)
-    raise ValueError
 
 
 def numbers_in(column: pl.Series) -> Floats:

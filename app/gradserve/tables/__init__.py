@@ -6,6 +6,7 @@ worked out once, for all formats (`rows`, `values`), in one or more `passes`.
 """
 
 from gradserve.tables.conventions import NO_CONVENTIONS, Conventions, Style
+from gradserve.tables.formats.decoding import count
 from gradserve.tables.formats.parsing import key_bound, parse_json
 from gradserve.tables.formats.shapes import pandas_keys
 from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, iso, merge_profiles, profile
@@ -31,6 +32,7 @@ __all__ = [
     "check_width",
     "column_meant",
     "conformed",
+    "count",
     "iso",
     "key_bound",
     "matching_names",

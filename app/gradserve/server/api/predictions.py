@@ -1,5 +1,6 @@
 """Predicting."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -10,12 +11,15 @@ from typing import Any, BinaryIO
 import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Scope
 
 from gradserve.limits import MIB
+from gradserve.model.prediction import Predictor
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ReadOptions
+from gradserve.schemas.models import Model
 from gradserve.schemas.predictions import ARROW, Prediction, Predictions, PredictOptions
-from gradserve.schemas.training import Inline
+from gradserve.schemas.training import Inline, RowsRequest
 from gradserve.server.api import examples
 from gradserve.server.api.bodies import Body, received
 from gradserve.server.api.context import App, Context, Reference
@@ -23,6 +27,7 @@ from gradserve.server.api.documentation import answers, parameters, takes_rows
 from gradserve.server.api.fields import parse_query, refuse_rest, take_options
 from gradserve.server.api.usage import reporting
 from gradserve.service.backend import disk_errors
+from gradserve.service.idempotency import NO_RETRY
 from gradserve.service.serving.files import Output, as_arrow, as_csv, write_scored
 from gradserve.service.serving.requests import (
     predict_record,
@@ -33,6 +38,7 @@ from gradserve.service.serving.requests import (
 
 router = APIRouter(prefix="/models/{id}", tags=["Prediction"])
 
+JSON = "application/json"
 NOTES_HEADER_BYTES = 3000  # proxies commonly allow 4 KB for all the headers of an answer
 
 _FEATURES = {
@@ -65,10 +71,30 @@ async def predict_one(reference: Reference, request: Request, app: App) -> Respo
 def _predict_one(app: Context, reference: str, request: Request) -> Response:
     record = parse_query(request.scope["query_string"])
     model, predictor = predictor_for(app.cache, reference, take_options(PredictOptions, record))
-    report = reporting(request.scope, model)
-    refuse_rest(n for n in record if n.startswith("_") and n not in predictor.model.encoding.types)
-    answer = predict_record(predictor, record, report) | {"model_id": model.id}
-    return Response(to_json(answer), media_type="application/json")
+    return Response(answer_record(request.scope, model, predictor, record), media_type=JSON)
+
+
+def answer_record(
+    scope: Scope, model: Model, predictor: Predictor, record: dict[str, str]
+) -> bytes:
+    report, features = reporting(scope, model), predictor.model.encoding.types
+    if others := record.keys() - features.keys():
+        refuse_rest(sorted(name for name in others if name.startswith("_")))
+        refuse_bare_options(others)
+    return to_json(predict_record(predictor, record, report) | {"model_id": model.id})
+
+
+def answer_json(
+    scope: Scope, model: Model, predictor: Predictor, fields: dict[str, str], text: bytes
+) -> bytes:
+    refuse_bare_options(fields)
+    refuse_rest(fields)
+
+    def parse() -> RowsRequest:
+        return Body(io.BytesIO(text), len(text), None, {}, True, NO_RETRY).request(Inline).source()
+
+    answer = predict_rows(predictor, text, parse, reporting(scope, model))
+    return to_json(answer | {"model_id": model.id})
 
 
 @router.post(
@@ -96,12 +122,11 @@ def _predict_many(app: Context, reference: str, request: Request, body: Body) ->
     model, predictor = predictor_for(
         app.cache, reference, take_options(PredictOptions, body.fields)
     )
+    if body.is_json or body.file is None:
+        answer = answer_json(request.scope, model, predictor, body.fields, body.text())
+        return Response(answer, media_type=JSON)
     report = reporting(request.scope, model)
     refuse_bare_options(body.fields)
-    if body.is_json or body.file is None:
-        refuse_rest(body.fields)
-        answer = predict_rows(predictor, body.text(), lambda: body.request(Inline).source(), report)
-        return Response(to_json(answer | {"model_id": model.id}), media_type="application/json")
     options = take_options(ReadOptions, body.fields)
     refuse_rest(body.fields)
     with disk_errors(), ExitStack() as stack:

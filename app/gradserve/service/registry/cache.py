@@ -46,7 +46,7 @@ class ModelCache:
         self._checks = ThreadPoolExecutor(4)
         self._away_until = self._doubted_at = -math.inf
         self._ready = lru_cache(MODELS)(self._load)
-        self._whole = lru_cache(WHOLE_MODELS)(self._load_whole)
+        self._whole: dict[str, ReadyModel] = {}  # by id, the latest used last
 
     def at_hand(self, reference: str) -> ReadyModel | None:
         """The model, if it can be had with no wait. Otherwise, call `find`."""
@@ -69,7 +69,19 @@ class ModelCache:
 
     def whole(self, ready: ReadyModel) -> ReadyModel:
         """The same with its statistics."""
-        return self._whole(ready.model.id)
+        if whole := self.whole_at_hand(ready):
+            return whole
+        statistics = statistics_from(partial(get_part, self.backend, ready.model.id))
+        whole = ReadyModel(ready.model, replace(ready.fitted, statistics=statistics))
+        self._whole = dict([*self._whole.copy().items()][1 - WHOLE_MODELS :]) | {
+            ready.model.id: whole
+        }
+        return whole
+
+    def whole_at_hand(self, ready: ReadyModel) -> ReadyModel | None:
+        if whole := self._whole.pop(ready.model.id, None):
+            self._whole[ready.model.id] = whole
+        return whole
 
     def doubt(self, changed: str) -> list[str]:
         """Start to check the references that a change to this id or name may have outdated."""
@@ -129,8 +141,3 @@ class ModelCache:
     def _load(self, model_id: str) -> ReadyModel:
         fitted = model_from(partial(get_part, self.backend, model_id))
         return ReadyModel(ready_model(self.backend, model_id), fitted)
-
-    def _load_whole(self, model_id: str) -> ReadyModel:
-        model, fitted = self._ready(model_id)
-        statistics = statistics_from(partial(get_part, self.backend, model_id))
-        return ReadyModel(model, replace(fitted, statistics=statistics))

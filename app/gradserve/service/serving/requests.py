@@ -1,17 +1,21 @@
 """Predicting for a request: one record, a JSON body, or tensors. All become columns first."""
 
+import struct
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
+from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from gradserve.errors import Invalid, quoted
-from gradserve.features.cells import request_cells
 from gradserve.features.encoding import Encoding
+from gradserve.features.plain import request_cells
 from gradserve.model.answers import many_rows, one_row
 from gradserve.model.findings import Findings, refuses
 from gradserve.model.prediction import Predictor, Scores
@@ -20,7 +24,7 @@ from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.training import RowsRequest
 from gradserve.service.datasets.json_rows import array_names, inline_rows
 from gradserve.service.registry.cache import ModelCache
-from gradserve.tables import key_bound, parse_json
+from gradserve.tables import count, key_bound, parse_json
 
 Tensor = NDArray[Any]
 Report = Callable[[int, Findings], None]  # is told how many rows were scored, and what was found
@@ -50,8 +54,6 @@ def predict_record(
 ) -> dict[str, Any]:
     """One row of text values. With `model_id`, the answer is a `schemas.Prediction`."""
     encoding = predictor.model.encoding
-    if not _BARE_OPTIONS.isdisjoint(record):
-        refuse_bare_options(name for name in record if name not in encoding.types)
     columns = {name: [value] for name, value in record.items()}
     scores = predictor.score(request_cells(encoding, columns or [{}]))
     report(1, scores.findings)
@@ -99,13 +101,30 @@ def _record_columns(encoding: Encoding, body: bytes) -> dict[str, Any] | None:
         records = _decoder(tuple(encoding.types.items())).decode(body).data
     except (ValueError, RecursionError, msgspec.MsgspecError):
         return None
-    if key_bound(body) > 1 + len(records) * len(encoding.types):
+    keys = 1 + len(records) * len(encoding.types)
+    if count(body, ":") > keys and key_bound(body) > keys:
         parse_json(body)  # to refuse a key that is repeated, and not merely of no use
+    if len(records) == 1:
+        return {
+            name: [value] for name, value in zip(encoding.types, astuple(records[0]), strict=True)
+        }
+    return _arrays(encoding, records) if records and encoding.types else None
+
+
+def _arrays(encoding: Encoding, records: list[Any]) -> dict[str, Any]:
+    """Packing a record at a time is three times as quick as gathering a column at a time."""
+    kinds = list(encoding.types.items())
+    if all(kind == "number" for _, kind in kinds):
+        with suppress(struct.error):  # a blank
+            packed = b"".join(starmap(struct.Struct(f"{len(kinds)}d").pack, map(astuple, records)))
+            return dict(
+                zip(encoding.types, np.frombuffer(packed).reshape(len(records), -1).T, strict=True)
+            )
     columns: dict[str, Any] = {}
-    for place, (name, kind) in enumerate(encoding.types.items()):
+    for place, (name, kind) in enumerate(kinds):
         values = map(attrgetter(f"f{place}"), records)
         columns[name] = np.fromiter(values, float, len(records)) if kind == "number" else [*values]
-    return columns if records else None
+    return columns
 
 
 @lru_cache(64)
