@@ -8,7 +8,7 @@ import numpy as np
 from gradserve.regression.design import Observations
 from gradserve.regression.doubled import Doubled
 
-CELLS = 16_384  # in a run of rows, so that its many temporaries stay in the processor's cache
+CELLS = 8192  # in a run of rows, so that its many temporaries stay in the processor's cache
 
 # For each dense term that is a product of others, those others; x³ is [x, x, x].
 Products = dict[int, list[int]]
