@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness.server import Server
+from tests.server.web.browsing import as_csv
 
 
 def try_out(page, operation):
@@ -40,3 +41,19 @@ def test_the_examples_work_as_filled_in_on_an_empty_database(tmp_path, page):
         page.wait_for_timeout(400)  # Swagger UI takes in an edit after a pause of 350 ms
         answer = json.loads(execute(predict).inner_text())
         assert answer["prediction"] == pytest.approx(expected({"area": 55, "rooms": 4}))
+
+
+@pytest.mark.parametrize("form", ["multipart/form-data", "text/csv"])
+def test_a_file_trains_once_its_target_is_named(api, page, form):
+    page.goto(f"{api.url}/docs")
+    block = try_out(page, "train")
+    block.get_by_label("Request content type").select_option(form)
+    if form != "text/csv":
+        table = as_csv({"area": [1, 2, 3], "rent": [2, 4, 7]}).encode()
+        file = {"name": "rents.csv", "mimeType": "text/csv", "buffer": table}
+        block.locator("input[type=file]").set_input_files(file)
+    block.locator("tr[data-param-name=target] input").fill("rent")
+    block.locator("tr[data-param-name=types] input").fill("area: number, rent: number")
+    page.wait_for_timeout(400)
+    model = json.loads(execute(block).inner_text())
+    assert (model["target"], model["status"], model["name"]) == ("rent", "ready", None)

@@ -96,7 +96,7 @@ def test_scoring_takes_reading_options_and_unseen_levels(api, page):
     visit(page, api, api.train(data))
     choose_file(page, "Choose a file to score", "new.csv", "x,kind\n1,a\n2,c\nsoon,b\n3,b\n")
     button(page, "Change how it is read").click()
-    labelled(page, "Also blank").fill("soon")
+    labelled(page, "Also blank").filter(visible=True).fill("soon")
     button(page, "Read new.csv again").click()
     expect(page.get_by_text("which training never saw")).not_to_contain_text("_unseen")
     with page.expect_download() as download:

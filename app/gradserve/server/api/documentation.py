@@ -49,13 +49,19 @@ def takes_rows(
     schema: type[BaseModel], example: Json, *more: Json, form: Json | None = None
 ) -> Json:
     """An operation whose rows come as JSON, as a raw file, or as a file in a form."""
-    fields = {"type": "object", "properties": {"file": _FILE, **(form or {})}, "required": ["file"]}
+    fields = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
     operation = takes_json(schema, example)
     operation["requestBody"]["content"] |= {
         "multipart/form-data": {"schema": fields},
         "text/csv": {"schema": {"type": "string"}, "example": examples.CSV},
     }
-    return operation | {"parameters": [*more, *parameters(ReadOptions)]}
+    # In the query, since that goes with a raw file too, and Swagger UI fills in a form's fields.
+    beside_file = [
+        option | {"description": f"With a file. {option['description']}"}
+        for option in parameters(schema)
+        if option["name"] in (form or {})
+    ]
+    return operation | {"parameters": [*beside_file, *more, *parameters(ReadOptions)]}
 
 
 def answers(example: object, status: int = 200, *, text: str = "") -> dict[int | str, Json]:

@@ -91,7 +91,8 @@ def _decoded(name: str, text: str, shapes: set[str]) -> object:
     if "array" in shapes:
         return [item.strip() for item in text.split(",") if item.strip()]
     if "object" in shapes and "string" not in shapes and ":" in text:
-        return dict(item.rpartition(":")[::2] for item in text.split(","))
+        pairs = (item.rpartition(":") for item in text.split(","))
+        return {key.strip(): value.strip() for key, _, value in pairs}
     return text
 
 

@@ -36,6 +36,9 @@ export const LABELS = {
   batch_size: "Batch size",
   epochs: "Epochs",
   schedule: "Schedule",
+
+  cv_rmse: "RMSE, held out",
+  cv_r2: "R², held out",
 };
 
 // Where the server's word is not enough.
@@ -61,7 +64,7 @@ export const choiceName = (option, word) =>
   CHOICES[option]?.[word] ?? word[0].toUpperCase() + word.slice(1);
 
 // Only a refusal of the request itself puts options in quotes. Elsewhere, those hold users' text.
-const NAMED = /'([^']*)'|`([a-z_]+)`|\b([a-z]+_[a-z]+)\b/g;
+const NAMED = /\B'(.*?)'\B|`([a-z_]+)`|\b([a-z]+_\w+)/g;
 
 /** A message with the page's words for options, and without those that a button will say. */
 export function reworded({ code, message, detail }, offered = []) {
