@@ -124,6 +124,18 @@ def test_predict_writes_csv_and_keeps_notes_apart(run, line):
     assert done.stderr.startswith("warning: 'x' is outside its training range")
 
 
+def test_retrain_adds_rows_and_may_reset_an_option(api, run):
+    old = api.train(B, seed=5, cv_folds=0)["id"]
+    shown = output_of(run("retrain", old, "b.csv", "--seed", ""))
+    assert f"The old model on the new rows: rows 5, rmse {0.48**0.5:.6g}," in shown
+    [new] = api.get("/models", limit=1)["items"]
+    assert (new["metrics"]["rows"], new["options"]["seed"], new["options"]["cv_folds"]) == (
+        10,
+        0,
+        0,
+    )
+
+
 def test_evaluate_prints_both_models_and_their_difference(api, run, line):
     mean = api.train(B, features=[])["id"]
     shown = output_of(run("evaluate", line, "b.csv", "--compare", mean))

@@ -76,6 +76,7 @@ def test_the_client_reaches_every_operation(api, client, name, monkeypatch):
     assert '"x"' in models.export_text(name, "sql")
     assert models.pin(name, 1).pinned
     assert models.pin(name, None) == models.live(name)
+    assert client.retrain(name, [{"x": 6, "y": 6}]).previous.rmse == pytest.approx(0.2)
     assert models.cancel(client.train(B, "y", wait=False, **ENDLESS)).status == "cancelled"
     with pytest.raises(Problem, match="nothing to cancel"):
         datasets.cancel(dataset)

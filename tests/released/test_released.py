@@ -93,3 +93,13 @@ def test_drift_is_measured_as_far_as_a_stored_encoding_allows(upgraded):
     assert (same["drifted"], same["prediction"], [*notes(same)]) == ([], None, ["ranges_only"])
     changed = [row | {"area": 1e6, "town": rows["rows"][0]["town"]} for row in rows["rows"]]
     assert server.post(path, {"data": changed})["drifted"] == ["area", "town"]
+
+
+def test_a_stored_model_can_be_retrained(upgraded):
+    server, recorded = upgraded
+    old = server.get(f"/models/{recorded['twin']}")
+    rows = server.get(f"/datasets/{old['dataset_id']}/rows")["rows"]
+    new = server.post(f"/models/{old['id']}/retrain", {"data": rows}, wait=60)
+    assert new["metrics"]["rows"] == 2 * old["metrics"]["rows"]
+    assert new["coefficients"] == approx(old["coefficients"], rel=1e-9)
+    assert new["previous"]["rmse"] == approx(old["metrics"]["rmse"])

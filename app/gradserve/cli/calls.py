@@ -20,6 +20,12 @@ def train(url: str, file: str, fields: Fields, as_json: bool) -> None:
         _print_job(client, notes, lambda: client.train(_rows(file), **fields), as_json)
 
 
+def retrain(url: str, reference: str, file: str | None, fields: Fields, as_json: bool) -> None:
+    with _connected(url) as (client, notes):
+        rows = None if file is None else _rows(file)
+        _print_job(client, notes, lambda: client.retrain(reference, rows, **fields), as_json)
+
+
 def predict(url: str, reference: str, file: str, fields: Fields) -> None:
     with _connected(url) as (client, _), _standard_output() as sink:
         client.score_file(reference, _rows(file), sink, **fields)
@@ -101,6 +107,8 @@ def _print_model(client: Client, model: Model, as_json: bool) -> None:
         output.show_json(document)
         return
     lines = output.model_lines(document)
+    if previous := document["previous"]:
+        lines.append(f"The old model on the new rows: {reports.figures(previous)}")
     if model.status == "ready":
         lines += ["", *client.models.summary_text(model).splitlines()]
     output.show(*lines)

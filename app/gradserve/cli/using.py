@@ -37,6 +37,21 @@ def train(
 
 
 @commands.command()
+@passing_on(TrainOptions, ReadOptions)
+def retrain(
+    model: Reference,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="The new rows.")] = None,
+    url: Url = LOCAL,
+    as_json: AsJson = False,
+    **options: list[str] | None,
+) -> None:
+    """Add rows to a model's dataset, and train its next version with any changed options."""
+    from gradserve.cli import calls
+
+    calls.retrain(url, model, file, as_typed(options), as_json)
+
+
+@commands.command()
 @passing_on(PredictOptions, ReadOptions)
 def predict(
     model: Reference,

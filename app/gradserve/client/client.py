@@ -81,6 +81,19 @@ class Client:
             given["target"] = target if y is None else body.target
             return self._trained("/train", body, given, wait)
 
+    def retrain(
+        self,
+        model: Reference,
+        rows: Rows = None,
+        y: Any = None,
+        *,
+        wait: bool = True,
+        **options: Any,
+    ) -> Model:
+        """The next version, on the model's rows and these. An option of None is reset."""
+        with body_of(rows, y) as body:
+            return self._trained(f"{model_path(model)}/retrain", body, options, wait)
+
     @overload
     def wait(self, job: Dataset, timeout: float | None = None) -> Dataset: ...
     @overload

@@ -95,6 +95,7 @@ class Dataset(Schema):
     status: Literal["queued", "importing", "ready", "failed", "cancelled"]
     progress: float
     error: Failure | None
+    appended_to: str | None = Field(None, description="The dataset whose rows come first in it.")
     rows: int = 0
     columns: list[Column] = []
     notes: list[Note] = []

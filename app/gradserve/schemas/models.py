@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from gradserve.schemas.base import Failure, Input, Note, Schema, if_any
+from gradserve.schemas.predictions import Evaluation
 from gradserve.schemas.training import ErrorKind, FamilyName, Optimizer, Schedule
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
@@ -143,6 +144,9 @@ class Result(Schema):
     metrics: Metrics | None = None
     validation: Validation | None = None
     penalty: FittedPenalty | None = None
+    previous: Evaluation | None = Field(
+        None, description="After a retrain, how the old model did on the new rows."
+    )
 
 
 class Model(Result):

@@ -237,7 +237,14 @@ class TrainRequest(TrainOptions, RowsRequest):
         return TrainOptions.model_construct(**own)
 
 
+class RetrainRequest(TrainRequest):
+    """New rows, and the options to change. Those left out stay; null restores a default."""
+
+    target: str = Field("", description="The column to predict.")
+
+
 class DatasetRequest(Inline):
     y: list[Any] | None = Field(None, description="The target of each row of `X`.")
     path: str | None = Field(None, max_length=1000, description="Under GRADSERVE_IMPORT_URL.")
     name: str | None = Field(None, max_length=255)
+    append_to: str | None = Field(None, description="A dataset whose rows are to come first.")

@@ -34,9 +34,10 @@ class Piece:
     rows: int
     names: Sequence[str]
     stored: Sequence[str]
+    skipped: int = 0  # rows at its start, which `read` leaves out
 
     def read(self) -> pl.DataFrame:
         with self.storage.reading(self.key) as source:
             piece = pl.read_parquet(source, columns=list(self.stored), glob=False)
         piece.columns = list(self.names)
-        return piece
+        return piece.slice(self.skipped) if self.skipped else piece

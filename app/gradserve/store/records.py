@@ -3,14 +3,14 @@
 import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from gradserve.store.queue import TRAINING, UPLOAD, abandoned, unfinished
-from gradserve.store.tables import datasets, models, parts
+from gradserve.store.tables import datasets, loans, models, parts
 
 Record = sa.Row[Any]
 
@@ -87,7 +87,24 @@ def discard_abandoned_uploads(connection: sa.Connection, by: float) -> None:
 
 
 def deleted_datasets(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(sa.select(datasets.c.id).where(datasets.c.status == "deleted")))
+    """Those whose folders no other dataset needs."""
+    borrower = datasets.alias()
+    on_loan = sa.exists().where(
+        loans.c.lender == datasets.c.id,
+        loans.c.borrower == borrower.c.id,
+        borrower.c.status.not_in(("deleted", "failed", "cancelled")),
+    )
+    unused = sa.select(datasets.c.id).where(datasets.c.status == "deleted", ~on_loan)
+    return list(connection.scalars(unused))
+
+
+def lend(connection: sa.Connection, lenders: Iterable[str], borrower: str) -> None:
+    connection.execute(loans.insert(), [{"lender": each, "borrower": borrower} for each in lenders])
+
+
+def lenders_contents(connection: sa.Connection, dataset_id: str) -> Any:
+    """Even if it is deleted: the row stays while the folder is on loan."""
+    return connection.scalar(sa.select(datasets.c.contents).where(datasets.c.id == dataset_id))
 
 
 def put_parts(connection: sa.Connection, model_id: str, contents: Mapping[str, bytes]) -> None:

@@ -55,6 +55,15 @@ datasets = Table(
     sqlite_autoincrement=True,
 )
 
+# A dataset that was made by appending uses pieces in the folders of those before it.
+loans = Table(
+    "loans",
+    metadata,
+    Column("lender", Text, primary_key=True),
+    Column("borrower", Text, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Index("loans_by_borrower", "borrower"),
+)
+
 models = Table(
     "models",
     metadata,

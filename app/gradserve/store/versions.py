@@ -41,6 +41,12 @@ def newest(connection: sa.Connection, name: str) -> Record | None:
     return _newest(connection, name, sa.true())
 
 
+def after(connection: sa.Connection, name: str, version: int) -> list[Record]:
+    """Newest first."""
+    later = models.select().where(models.c.name == name, models.c.version > version)
+    return list(connection.execute(later.order_by(models.c.version.desc())))
+
+
 def live(connection: sa.Connection, name: str) -> Record | None:
     pin = _pinned(name).scalar_subquery()
     eligible = (models.c.version == pin) | (pin.is_(None) & models.c.promoted)

@@ -23,6 +23,13 @@ router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
 DatasetId = Annotated[str, Path(alias="id", examples=[examples.DATASET["id"]])]
 
+_APPEND_TO = {
+    "name": "append_to",
+    "in": "query",
+    "description": "A dataset's id. The new dataset has its rows, and then these.",
+    "schema": {"type": "string"},
+}
+
 
 @router.post(
     "",
@@ -30,7 +37,9 @@ DatasetId = Annotated[str, Path(alias="id", examples=[examples.DATASET["id"]])]
     status_code=201,
     responses=answers(examples.DATASET, 201)
     | {202: {"model": Dataset, "description": "An import by `path` is under way."}},
-    openapi_extra=takes_rows(DatasetRequest, {"data": examples.COLUMNS}, IDEMPOTENCY_KEY),
+    openapi_extra=takes_rows(
+        DatasetRequest, {"data": examples.COLUMNS}, _APPEND_TO, IDEMPOTENCY_KEY
+    ),
 )
 async def create_dataset(request: Request, response: Response, app: App, wait: Wait = 0) -> Dataset:
     async with received(request, app) as body:
@@ -50,11 +59,13 @@ def _create(app: Context, body: Body) -> Dataset:
         refuse_rest(body.fields)
         if asked.data or asked.X or (body.file and not body.is_json):
             raise Invalid("no_data", "Send either a path or rows, not both.")
-        return submit_import(app.backend, asked.path, asked.name, options, body.retry)
+        return submit_import(
+            app.backend, asked.path, asked.name, options, body.retry, asked.append_to
+        )
     upload = rows_of(body, asked.source(), name=asked.name)
     refuse_rest(body.fields)
     assert isinstance(upload, Upload)  # this request has no dataset_id
-    return stored.create_dataset(app.backend, upload, body.retry)
+    return stored.create_dataset(app.backend, upload, body.retry, asked.append_to)
 
 
 @router.get(

@@ -8,7 +8,13 @@ from pydantic import BaseModel
 from gradserve.schemas.base import ProblemDetails
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.models import Pin
-from gradserve.schemas.training import DatasetRequest, Inline, RowsRequest, TrainRequest
+from gradserve.schemas.training import (
+    DatasetRequest,
+    Inline,
+    RetrainRequest,
+    RowsRequest,
+    TrainRequest,
+)
 from gradserve.schemas.v2 import InferenceRequest
 from gradserve.server.api import examples
 from gradserve.server.api.problems import MEDIA_TYPE
@@ -17,7 +23,16 @@ Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
 _FILE = {"type": "string", "format": "binary"}
-_BODIES = (ProblemDetails, DatasetRequest, InferenceRequest, Inline, Pin, RowsRequest, TrainRequest)
+_BODIES = (
+    ProblemDetails,
+    DatasetRequest,
+    InferenceRequest,
+    Inline,
+    Pin,
+    RetrainRequest,
+    RowsRequest,
+    TrainRequest,
+)
 
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",

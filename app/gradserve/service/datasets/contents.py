@@ -19,14 +19,17 @@ class Contents(Schema):
     def rows(self) -> int:
         return sum(self.piece_rows.values())
 
-    def pieces(self, storage: Storage, columns: list[str] | None = None) -> list[Piece]:
+    def pieces(
+        self, storage: Storage, columns: list[str] | None = None, first_row: int = 0
+    ) -> list[Piece]:
         every = [profile.name for profile in self.profiles]
         names, ranks = every if columns is None else columns, stored_names(every)
         stored = [ranks[name] for name in names]
         starts = accumulate(self.piece_rows.values(), initial=0)
         return [
-            Piece(storage, key, start, rows, names, stored)
+            Piece(storage, key, start, rows, names, stored, max(first_row - start, 0))
             for (key, rows), start in zip(self.piece_rows.items(), starts, strict=False)
+            if start + rows > first_row or not first_row
         ]
 
     def record(self, notes: list[Note]) -> dict[str, Any]:
@@ -41,3 +44,8 @@ class Contents(Schema):
 
 def folder_of(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
+
+
+def owner_of(key: str) -> str:
+    """The id of the dataset in whose folder a piece is."""
+    return key.split("/")[1]

@@ -20,10 +20,11 @@ from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import Dataset, ReadOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets import joining
+from gradserve.service.datasets.appending import Earlier
 from gradserve.service.datasets.contents import Contents, folder_of
 from gradserve.service.datasets.import_paths import Listing, list_files, partition_of
 from gradserve.service.datasets.joining import Tables, Types, named
-from gradserve.service.datasets.stored import contents_of, dataset_of
+from gradserve.service.datasets.stored import contents_of, dataset_of, earlier_of
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import Ending, Job, check_room
 from gradserve.service.jobs.passes import runner
@@ -45,15 +46,24 @@ class _Imported(Table):
 
 
 def submit_import(
-    backend: Backend, path: str, name: str | None, options: ReadOptions, retry: Retry = NO_RETRY
+    backend: Backend,
+    path: str,
+    name: str | None,
+    options: ReadOptions,
+    retry: Retry = NO_RETRY,
+    append_to: str | None = None,
 ) -> Dataset:
     def make() -> Record:
         list_files(backend.settings, path)
-        job = {"name": name or path, "path": path, "read": options.model_dump()}
+        job: dict[str, object] = {"name": name or path, "path": path, "read": options.model_dump()}
+        job["appended_to"], earlier = append_to, earlier_of(backend, append_to)
         with backend.database.write((WORK, "import")) as connection:
             check_room(backend, connection, queue.IMPORT)
             values = {"status": "queued", "options": job, **asdict(retry)}
-            return records.insert(connection, datasets, **values)
+            record = records.insert(connection, datasets, **values)
+            if earlier:
+                earlier.lend(connection, record.id)
+            return record
 
     return dataset_of(once(backend, datasets, retry, make))
 
@@ -74,7 +84,9 @@ def run_import(backend: Backend, record: Record, job: Job) -> Ending:
         imported: dict[str, _Imported] = runner(backend.settings)(work, keys, or_, report)
         return imported
 
-    if not (first := read(listing.tables, NO_CONVENTIONS, {}, 0, 0.9)):
+    earlier = _earlier(backend, record)
+    like = earlier.conventions if earlier else NO_CONVENTIONS
+    if not (first := read(listing.tables, like, {}, 0, 0.9)):
         raise Invalid("no_rows", f"No file under {quoted(path)} has data rows.")
     disputed = joining.disputed_types(first)
     agreed = joining.agreed_conventions(first, disputed)
@@ -90,6 +102,11 @@ def run_import(backend: Backend, record: Record, job: Job) -> Ending:
     conventions = joining.kept_conventions(first, agreed, spoiled)
     contents = Contents(piece_rows=piece_rows, profiles=profiles, conventions=conventions)
     notes = [*_file_notes(listing, first), *joining.dispute_notes(first, disputed)]
+    if earlier:
+        kept = conventions.model_copy(update={"columns": conventions.columns | like.columns})
+        contents = contents.model_copy(update={"conventions": kept})
+        contents = earlier.followed_by(contents, options, backend.storage)
+        notes[:0] = earlier.notes(contents)
     return Ending(values=contents.record([*notes, *joining.joining_notes(typed)]))
 
 
@@ -104,6 +121,14 @@ def tidy_import(backend: Backend, lease: queue.Lease) -> None:
         used = contents_of(record).piece_rows if record and record.status == "ready" else {}
         backend.storage.clear(f"{folder}/{_OPEN}")  # first, so that nothing is added unnoticed
         backend.storage.clear(folder, spare={key.rpartition("/")[0] for key in used})
+
+
+def _earlier(backend: Backend, record: Record) -> Earlier | None:
+    if not (dataset_id := record.options.get("appended_to")):
+        return None
+    with backend.database.read() as connection:
+        contents = records.lenders_contents(connection, dataset_id)
+    return Earlier(dataset_id, Contents.model_validate(contents))
 
 
 def _import_file(

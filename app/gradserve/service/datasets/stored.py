@@ -10,6 +10,7 @@ from gradserve.errors import Conflict, NotFound, Unavailable, quoted
 from gradserve.schemas.base import Page
 from gradserve.schemas.datasets import Dataset
 from gradserve.service.backend import Backend, repeating
+from gradserve.service.datasets.appending import Earlier
 from gradserve.service.datasets.contents import Contents, folder_of
 from gradserve.service.datasets.uploads import Upload, receive
 from gradserve.service.idempotency import NO_RETRY, Retry, once
@@ -20,9 +21,14 @@ from gradserve.store.signals import CHANGE
 from gradserve.store.tables import datasets
 
 
-def create_dataset(backend: Backend, upload: Upload, retry: Retry = NO_RETRY) -> Dataset:
+def create_dataset(
+    backend: Backend, upload: Upload, retry: Retry = NO_RETRY, append_to: str | None = None
+) -> Dataset:
     def make() -> Record:
-        with receive(backend, upload) as received, backend.database.write() as connection:
+        with (
+            receive(backend, upload, earlier_of(backend, append_to)) as received,
+            backend.database.write() as connection,
+        ):
             received.accept(connection)
             if retry.idempotency_key:
                 records.update(connection, datasets, received.id, **asdict(retry))
@@ -39,6 +45,10 @@ def get_dataset(backend: Backend, dataset_id: str) -> Dataset:
 def get_contents(backend: Backend, dataset_id: str) -> Contents:
     with backend.database.read() as connection:
         return contents_of(find_dataset(connection, dataset_id))
+
+
+def earlier_of(backend: Backend, dataset_id: str | None) -> Earlier | None:
+    return None if dataset_id is None else Earlier(dataset_id, get_contents(backend, dataset_id))
 
 
 @contextmanager
@@ -122,6 +132,4 @@ def contents_of(record: Record) -> Contents:
 
 
 def dataset_of(record: Record) -> Dataset:
-    return Dataset.model_validate(
-        {**record._mapping, "name": record.options["name"], **(record.result or {})}
-    )
+    return Dataset.model_validate({**record._mapping, **record.options, **(record.result or {})})

@@ -1,7 +1,6 @@
 """Where a pass over a dataset's pieces runs: on threads, or on a cluster."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,5 +24,6 @@ def local_rows(backend: Backend, contents: Contents) -> Rows:
     return Rows(contents.profiles, pieces, conventions=contents.conventions)
 
 
-def stored_rows(backend: Backend, contents: Contents) -> Rows:
-    return replace(local_rows(backend, contents), run=runner(backend.settings))
+def stored_rows(backend: Backend, contents: Contents, first_row: int = 0) -> Rows:
+    pieces = partial(contents.pieces, backend.storage, first_row=first_row)
+    return Rows(contents.profiles, pieces, runner(backend.settings))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from gradserve.fitting import Rows, Spec, fit
 from gradserve.model.packing import model_parts, trajectory_parts
 from gradserve.schemas.base import Note, gathered
+from gradserve.schemas.models import Result
 from gradserve.schemas.training import Start, TrainOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import contents_of, find_dataset
@@ -25,8 +26,10 @@ class Trainer:
         self._latest = {dataset.id: rows}
         options = TrainOptions.model_validate(record.options)
         done = fit(rows, Spec(options, record.warm_start and Start(**record.warm_start)), job)
-        notes = gathered([*(Note(**note) for note in dataset.result["notes"]), *done.result.notes])
-        result = done.result.model_copy(update={"notes": notes}).model_dump()
+        known, read = Result(**record.result), [Note(**note) for note in dataset.result["notes"]]
+        notes = gathered([*known.notes, *read, *done.result.notes])
+        more = {"notes": notes, "previous": known.previous}
+        result = done.result.model_copy(update=more).model_dump()
         ending = Ending(done.error, {"result": result}, trajectory_parts(done.trajectory))
         if done.model is None:
             return ending

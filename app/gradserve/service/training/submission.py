@@ -1,19 +1,18 @@
 """Accepting a training job. Whatever can be refused from the columns alone is refused here."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
-
-import sqlalchemy as sa
 
 from gradserve.errors import Invalid, quoted
 from gradserve.fitting import check
 from gradserve.schemas.models import Model, Result
 from gradserve.schemas.training import TrainOptions, WarmStart
 from gradserve.service.backend import Backend
-from gradserve.service.datasets.contents import Contents
+from gradserve.service.datasets.appending import Earlier
 from gradserve.service.datasets.stored import find_dataset, get_contents
-from gradserve.service.datasets.uploads import Upload, receive
+from gradserve.service.datasets.uploads import Copy, Received, Upload, receive
 from gradserve.service.idempotency import NO_RETRY, Retry, once
 from gradserve.service.jobs.job import check_room
 from gradserve.service.jobs.passes import local_rows
@@ -35,6 +34,27 @@ def submit(
 
 
 def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: Retry) -> Record:
+    with stored(backend, rows) as dataset:
+        return insert_job(backend, dataset, options, retry, Result())
+
+
+@contextmanager
+def stored(
+    backend: Backend, rows: Upload | Copy | str, earlier: Earlier | None = None
+) -> Iterator[Received]:
+    """The dataset for a job. Accepting one that is stored already keeps it from being deleted."""
+    if isinstance(rows, str):
+        lock = partial(find_dataset, dataset_id=rows, lock=True)
+        yield Received(rows, get_contents(backend, rows), lock)
+    else:
+        with receive(backend, rows, earlier) as received:
+            yield received
+
+
+def insert_job(
+    backend: Backend, dataset: Received, options: TrainOptions, retry: Retry, known: Result
+) -> Record:
+    """What is `known` already stays in the job's result."""
     if options.name and records.is_id(options.name):
         raise Invalid("bad_name", f"The name {quoted(options.name)} would be taken for an id.")
     warm_start = None
@@ -44,31 +64,21 @@ def _queue(backend: Backend, rows: Upload | str, options: TrainOptions, retry: R
             "intercept": earlier.intercept or 0,
             "coefficients": earlier.coefficients or {},
         }
-
-    def insert(
-        dataset_id: str, contents: Contents, secure: Callable[[sa.Connection], object]
-    ) -> Record:
-        named = with_own_names(options, contents)
-        encoding = check(local_rows(backend, contents), named)
-        result = Result(features=list(encoding.types), family=encoding.outcome.name)
-        with backend.database.write((WORK, "training")) as connection:
-            check_room(backend, connection, queue.TRAINING)
-            secure(connection)
-            return records.insert(
-                connection,
-                models,
-                status="queued",
-                dataset_id=dataset_id,
-                name=options.name,
-                version=options.name and versions.next_version(connection, options.name),
-                options=named.model_dump(),
-                warm_start=warm_start,
-                result=result.model_dump(),
-                **asdict(retry),
-            )
-
-    if isinstance(rows, Upload):
-        with receive(backend, rows) as received:
-            return insert(received.id, received.contents, received.accept)
-    contents = get_contents(backend, rows)
-    return insert(rows, contents, partial(find_dataset, dataset_id=rows, lock=True))
+    named = with_own_names(options, dataset.contents)
+    encoding = check(local_rows(backend, dataset.contents), named)
+    planned = {"features": list(encoding.types), "family": encoding.outcome.name}
+    with backend.database.write((WORK, "training")) as connection:
+        check_room(backend, connection, queue.TRAINING)
+        dataset.accept(connection)
+        return records.insert(
+            connection,
+            models,
+            status="queued",
+            dataset_id=dataset.id,
+            name=options.name,
+            version=options.name and versions.next_version(connection, options.name),
+            options=named.model_dump(),
+            warm_start=warm_start,
+            result=known.model_dump() | planned,
+            **asdict(retry),
+        )
