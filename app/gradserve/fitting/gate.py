@@ -167,7 +167,9 @@ def _live_predictions(
     if not types.keys() <= {profile.name for profile in rows.profiles}:
         return None
     try:
-        table = rows.take([*types, live.encoding.target.column], held_out.numbers)
+        table = held_out.table
+        if not types.keys() <= set(table.columns):  # which costs a pass
+            table = rows.take([*types, live.encoding.target.column], held_out.numbers)
         table = conformed(table, types, live.encoding.conventions)
     except Invalid:
         return None

@@ -6,6 +6,7 @@ from functools import partial
 from operator import add
 
 import numpy as np
+import polars as pl
 from scipy.special import gammaln
 
 from gradserve.features.design import outcomes_of
@@ -32,6 +33,7 @@ class HeldOut:
     targets: Floats
     predictions: Floats
     weights: Floats
+    table: pl.DataFrame  # the columns that the fit read
 
 
 def held_out(table: Summarised, estimate: Estimate, leverage: Floats) -> HeldOut:
@@ -49,7 +51,11 @@ def held_out(table: Summarised, estimate: Estimate, leverage: Floats) -> HeldOut
             predictions = rows.target - (rows.target - predictions) / room
     known = np.isfinite(predictions).reshape(len(rows), -1).all(axis=1)
     return HeldOut(
-        sample.numbers[known], rows.target[known], predictions[known], rows.each_weight[known]
+        sample.numbers[known],
+        rows.target[known],
+        predictions[known],
+        rows.each_weight[known],
+        table.sampled.filter(known),
     )
 
 
