@@ -75,10 +75,10 @@ class Client:
 
     def train(self, rows: Rows, target: Any, *, wait: bool = True, **options: Any) -> Model:
         """`target` names a column, or holds the outcomes for an array or a frame."""
-        y = None if isinstance(target, str) else target
+        y = None if isinstance(target, str | int) else target
         with body_of(rows, y, new_table=True) as body:
             given = {name: value for name, value in options.items() if value is not None}
-            given["target"] = target if y is None else body.target
+            given["target"] = str(target) if y is None else body.target
             return self._trained("/train", body, given, wait)
 
     def retrain(

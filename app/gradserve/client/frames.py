@@ -15,6 +15,8 @@ def table_of(rows: Any, y: Any = None) -> pl.DataFrame:
     columns: list[Any]
     if isinstance(rows, pl.LazyFrame):
         rows = rows.collect()
+    if not isinstance(rows, np.ndarray) and len(rows.shape) == 1:  # a series is one column
+        rows = rows.to_frame()
     if isinstance(rows, np.ndarray):
         names = rows.dtype.names or numbered_columns(rows.shape[1])
         columns = [rows[name] for name in names] if rows.dtype.names else list(rows.T)
@@ -31,10 +33,17 @@ def table_of(rows: Any, y: Any = None) -> pl.DataFrame:
 
 
 def write_arrow(table: pl.DataFrame, file: IO[bytes]) -> list[str]:
-    """Returns the columns that are declared as categories, whatever their labels look like."""
-    declared = [n for n, kind in table.schema.items() if kind in (pl.Categorical, pl.Enum)]
+    """Returns the columns that are categories, though the server might take them for numbers.
+
+    Digits that are kept as text are codes, unless the whole table was loaded as text.
+    """
     table.write_ipc(file)
-    return declared
+    is_typed = any(kind != pl.String for kind in table.dtypes)
+    return [
+        column.name
+        for column in table
+        if column.dtype in (pl.Categorical, pl.Enum) or (is_typed and _is_digits(column))
+    ]
 
 
 def read_arrow(content: bytes, like: Any) -> Any:
@@ -85,7 +94,17 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.astype(f"{column.dtype.kind}8[us]"))
     if column.dtype.kind in "biuf":
         return pl.Series(column, nan_to_null=True)
-    return _from_objects([None if value != value else value for value in column.tolist()])
+    return _from_objects([None if _is_nan(value) else value for value in column.tolist()])
+
+
+def _is_digits(column: pl.Series) -> bool:
+    if column.dtype != pl.String or not column.count():
+        return False
+    return bool(column.alias("text").str.contains("^[0-9]+$").all())
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
 
 
 def _from_codes(levels: pl.Series, codes: Any) -> pl.Series:
@@ -98,7 +117,9 @@ def _from_codes(levels: pl.Series, codes: Any) -> pl.Series:
 def _from_objects(values: list[Any]) -> pl.Series:
     """Whatever is not of one kind goes as text, for the server to read or to refuse."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str} or kinds == {bool} or kinds == {int}:
+    if kinds <= {str} or kinds == {bool}:
+        return pl.Series(values)
+    if kinds == {int} and all(abs(value or 0) < 2**63 for value in values):
         return pl.Series(values)
     if bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
         return pl.Series([None if value is None else float(value) for value in values])

@@ -41,9 +41,8 @@ class Body:
 
     def parts(self, options: Options, query: Options) -> dict[str, Any]:
         """For httpx. A form cannot hold an empty value, so None goes in the query."""
-        if self.categories:
-            types = dict.fromkeys(self.categories, "category") | dict(options.get("types") or {})
-            options = {**options, "types": types}
+        if self.categories and isinstance(types := options.get("types") or {}, dict):
+            options = {**options, "types": dict.fromkeys(self.categories, "category") | types}
         if self.file:
             fields = as_fields({n: v for n, v in options.items() if v is not None})
             unset = {name: "" for name, value in options.items() if value is None}
@@ -150,7 +149,8 @@ def _is_numpy(rows: Rows) -> bool:
 
 
 def _is_frame(rows: Rows) -> bool:
-    return hasattr(rows, "select_dtypes") or hasattr(rows, "collect_schema")  # pandas, polars
+    """Or a series, of pandas or polars."""
+    return any(hasattr(rows, name) for name in ("collect_schema", "iloc", "to_frame"))
 
 
 def _is_nested_list(rows: Rows) -> bool:

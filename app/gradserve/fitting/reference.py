@@ -41,7 +41,8 @@ def distributions_of(model: FittedModel, table: Summarised) -> Distributions:
     prediction = None
     if np.isfinite(actual.sum() + timeless.sum()):
         bins = _binned(timeless, [timeless.min(), timeless.max()])
-        prediction = Distribution.model_validate({"kind": "number", "mean": actual.mean(), **bins})
+        mean = None if model.encoding.outcome.name == "multinomial" else actual.mean()  # of labels
+        prediction = Distribution.model_validate({"kind": "number", "mean": mean, **bins})
     pairs = max(sample.height * (sample.height - 1), 1)
     return Distributions(
         rows=rows,

@@ -55,7 +55,7 @@ def held_out(table: Summarised, estimate: Estimate, leverage: Floats) -> HeldOut
         rows.target[known],
         predictions[known],
         rows.each_weight[known],
-        table.sampled.filter(known),
+        table.sampled[np.flatnonzero(known)],
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import stdtrit
 
 from gradserve.features.design import outcomes_in
-from gradserve.model.evaluation import means_of, misses_of
+from gradserve.model.evaluation import columns_judged, means_of, misses_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats, Indices
@@ -92,7 +92,7 @@ def comparison_of(other_id: str, pairs: Pairs, level: float, independent: bool) 
 
 
 def _misses(model: FittedModel, piece: pl.DataFrame) -> Floats:
-    piece = conformed(piece, model.encoding.types, model.encoding.conventions)
+    piece = conformed(piece, columns_judged(model.encoding), model.encoding.conventions)
     scores = Predictor(model).score_every_row(piece)
     return misses_of(outcomes_in(model.encoding, piece), means_of(model.encoding, scores))
 

@@ -14,6 +14,7 @@ from gradserve.regression.design import Floats
 from gradserve.regression.metrics import finite
 from gradserve.regression.scores import Tally, tally
 from gradserve.schemas.base import Note
+from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.predictions import Confusion, Evaluation
 
 
@@ -32,6 +33,11 @@ class Errors:
         findings.extend(later.findings, self.seen)
         sums = self.seen + later.seen, self.tally + later.tally, self.covered + later.covered
         return Errors(*sums, findings)
+
+
+def columns_judged(encoding: Encoding) -> dict[str, ColumnType]:
+    """The features and the target."""
+    return {**encoding.types, encoding.target.column: encoding.outcome.type}
 
 
 def misses_of(outcomes: Floats, means: Floats) -> Floats:

@@ -47,13 +47,9 @@ class Body:
 
     def request(self, schema: type[Options]) -> Options:
         """What is asked, in JSON or in fields. The schema's own are taken out of `fields`."""
-        return validated(schema, self.given(schema))
-
-    def given(self, schema: type[Options]) -> dict[str, Any]:
-        """The same, before it is checked."""
         in_fields = take(schema, self.fields)
         in_json = self._json(schema) if self.is_json else {}
-        return once_each([*in_fields.items(), *in_json.items()])
+        return validated(schema, once_each([*in_fields.items(), *in_json.items()]))
 
     def text(self) -> bytes:
         """The whole of a JSON body."""

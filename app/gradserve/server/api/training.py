@@ -13,7 +13,7 @@ from gradserve.server.api import examples
 from gradserve.server.api.bodies import ANY_OBJECT, Body, received
 from gradserve.server.api.context import App, Context, Reference, Wait
 from gradserve.server.api.documentation import IDEMPOTENCY_KEY, answers, takes_rows
-from gradserve.server.api.fields import refuse_rest, validated
+from gradserve.server.api.fields import once_each, refuse_rest, take, validated
 from gradserve.server.api.models import awaited
 from gradserve.server.api.rows import rows_of
 from gradserve.service.datasets.json_rows import array_names
@@ -79,17 +79,21 @@ def _submit(app: Context, body: Body) -> Model:
     return submit(app.backend, rows, asked.options(), body.retry)
 
 
+class _RowsAndChanges(RowsRequest, extra="allow"):
+    """The changes can be checked only together with the options that stay."""
+
+
 def _retrain(app: Context, reference: str, body: Body) -> Model:
     # In a query, an empty value is what null is in JSON.
     unset = [name for name in TrainOptions.model_fields if body.fields.get(name) == ""]
-    changes = body.given(RetrainRequest) | dict.fromkeys(unset)
-    own = {name: changes.pop(name) for name in RowsRequest.model_fields if name in changes}
-    source, rows = validated(RowsRequest, own), None
+    source, rows = body.request(_RowsAndChanges), None
+    in_json, in_fields = source.model_extra or {}, take(TrainOptions, body.fields)
+    changes = once_each([*in_json.items(), *in_fields.items()]) | dict.fromkeys(unset)
     if source.X:
         encoding = app.cache.find(reference).fitted.encoding
         names = array_names(encoding, len(source.X[0]))
         rows = rows_of(body, source, names, target=encoding.target.column)
-    elif own or (body.file and not body.is_json):
+    elif source.model_fields_set - in_json.keys() or (body.file and not body.is_json):
         rows = rows_of(body, source)
     elif not changes:
         raise Invalid("no_data", "Send new rows, or options to change, or both.")

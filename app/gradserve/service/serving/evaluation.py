@@ -9,10 +9,9 @@ from gradserve.errors import Invalid, quoted
 from gradserve.fitting.rows import Rows
 from gradserve.model.comparison import Pairs, comparison_of, pairs_of
 from gradserve.model.drift import counts_of, drift_of, training_of
-from gradserve.model.evaluation import Errors, errors_of, evaluation_of
+from gradserve.model.evaluation import Errors, columns_judged, errors_of, evaluation_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
-from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.drift import Drift
 from gradserve.schemas.models import Model
 from gradserve.schemas.predictions import Evaluation
@@ -26,9 +25,8 @@ def evaluate(
     backend: Backend, model_id: str, predictor: Predictor, rows: Upload | Rows | str
 ) -> Evaluation:
     """The predictor's options give the level."""
-    work = Work(
-        _types(predictor.model), predictor.model.encoding.conventions, partial(errors_of, predictor)
-    )
+    encoding = predictor.model.encoding
+    work = Work(columns_judged(encoding), encoding.conventions, partial(errors_of, predictor))
     if isinstance(rows, Rows):
         return evaluation_of(model_id, predictor, add_up_stored(rows, work), [])
     return evaluation_of(model_id, predictor, *add_up(backend, rows, work))
@@ -40,7 +38,7 @@ def compare(
     if model.target != other.model.target:
         detail = f"One predicts {quoted(model.target)}, and the other {quoted(other.model.target)}."
         raise Invalid("targets_differ", f"The models cannot be compared. {detail}")
-    types = _types(other.fitted) | _types(predictor.model)
+    types = columns_judged(other.fitted.encoding) | columns_judged(predictor.model.encoding)
     splits = [each.validation for each in (model, other.model) if each.validation]
     group = next((split.column for split in splits if split.by == "group"), None)
     both = partial(_both, predictor, other.fitted, group)
@@ -72,7 +70,3 @@ class _Both:
 def _both(own: Predictor, other: FittedModel, group: str | None, piece: pl.DataFrame) -> _Both:
     groups = piece.get_column(group) if group in piece.columns else None
     return _Both(errors_of(own, piece), pairs_of(own.model, other, piece, groups))
-
-
-def _types(model: FittedModel) -> dict[str, ColumnType]:
-    return {**model.encoding.types, model.encoding.target.column: model.encoding.outcome.type}
