@@ -74,6 +74,8 @@ def test_options_may_be_changed_or_reset_and_a_way_past_the_gate_is_not_kept(api
     third = api.post(f"/models/{name}/retrain", {"seed": None}, wait=60)
     assert third["options"] == second["options"] | {"seed": 0}
     assert (third["dataset_id"], third["previous"]) == (second["dataset_id"], None)
+    fourth = api.post(f"/models/{name}/retrain", {"penalty": {"strength": 1e-6}}, wait=60)
+    assert fourth["penalty"]["strength"] == 1e-6
 
 
 def test_a_refusal_stores_nothing(api, name):

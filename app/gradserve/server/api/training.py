@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from pydantic import create_model
 
 from gradserve.errors import Invalid
 from gradserve.schemas.models import Model
@@ -24,6 +25,9 @@ from gradserve.service.training.submission import submit
 router = APIRouter(tags=["Training"])
 
 _FORM = {name: {"type": "string"} for name in ("target", "name", "features", "exclude", "penalty")}
+# Changed options can be checked only together with those that stay.
+_UNCHECKED: dict[str, Any] = dict.fromkeys(TrainOptions.model_fields, (Any, None))
+_RowsAndChanges = create_model("RowsAndChanges", __base__=RowsRequest, **_UNCHECKED)
 _JOB: dict[str, Any] = {
     "status_code": 202,
     "response_description": "The job is queued or running.",
@@ -79,15 +83,11 @@ def _submit(app: Context, body: Body) -> Model:
     return submit(app.backend, rows, asked.options(), body.retry)
 
 
-class _RowsAndChanges(RowsRequest, extra="allow"):
-    """The changes can be checked only together with the options that stay."""
-
-
 def _retrain(app: Context, reference: str, body: Body) -> Model:
     # In a query, an empty value is what null is in JSON.
     unset = [name for name in TrainOptions.model_fields if body.fields.get(name) == ""]
-    source, rows = body.request(_RowsAndChanges), None
-    in_json, in_fields = source.model_extra or {}, take(TrainOptions, body.fields)
+    in_fields, source, rows = take(TrainOptions, body.fields), body.request(_RowsAndChanges), None
+    in_json = source.model_dump(include=source.model_fields_set & _UNCHECKED.keys())
     changes = once_each([*in_json.items(), *in_fields.items()]) | dict.fromkeys(unset)
     if source.X:
         encoding = app.cache.find(reference).fitted.encoding
