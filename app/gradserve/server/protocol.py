@@ -1,18 +1,45 @@
 """HTTP with the limits that uvicorn lacks: on a request's head, and on a client's silence."""
 
 import asyncio
+import weakref
+from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from gradserve.errors import TimedOut
 from gradserve.limits import MIB
 from gradserve.server.api.problems import problem_response
 
 LOOKS = 4  # at a connection, within the time that it may be silent
+SHORT = 16_384  # bytes of a body that is worth sending with its head
 
 
 def bounded_http(silence: float) -> type[HttpToolsProtocol]:
     return type("BoundedHttp", (_BoundedHttp,), {"silence": silence})
+
+
+class _InOneWrite:
+    """Sends a short answer's head with its body. A write costs as much as a prediction does."""
+
+    def __init__(self, transport: asyncio.Transport, cycle: RequestResponseCycle) -> None:
+        self._transport, self._cycle = transport, weakref.proxy(cycle)
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and self._cycle.response_started:
+            self._head = data if 0 < self._cycle.expected_content_length <= SHORT else b""
+            if self._head:
+                return
+        elif self._head:
+            data, self._head = self._head + data, b""
+        self._transport.write(data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class _BoundedHttp(HttpToolsProtocol):
@@ -35,6 +62,11 @@ class _BoundedHttp(HttpToolsProtocol):
         super().data_received(data)
         if self._held > MIB and not self.transport.is_closing():
             self.send_400_response(f"The request's line and headers are over {MIB:,} bytes.")
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        if cycle.scope["method"] != "HEAD":
+            cycle.transport = cast(asyncio.Transport, _InOneWrite(self.transport, cycle))
+        super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._held = 0
