@@ -14,6 +14,7 @@ from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.least_squares import least_squares
 from gradserve.fitting.progress import Progress
 from gradserve.fitting.reference import distributions_of
+from gradserve.fitting.resolution import resolved
 from gradserve.fitting.reweighted import reweighted
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.spec import Spec, bounds_of
@@ -39,7 +40,7 @@ class Fit:
 @np.errstate(over="ignore", invalid="ignore")  # a descent may be asked to diverge
 def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
     began, options, progress = time.perf_counter(), spec.options, progress or Progress()
-    table = summarise(rows, options, progress)
+    table = resolved(summarise(rows, options, progress), options, progress.stage(0.6, 0.6))
     encoding = table.reader.encoding
     objective, causes = objective_of(table.summary, options.fit_intercept, options.penalised)
     if (bounds := bounds_of(encoding, options)) is not None:

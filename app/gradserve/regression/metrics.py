@@ -14,7 +14,7 @@ def finite(value: float) -> float | None:
 
 def fit_metrics(summary: Summary, objective: Objective, solution: Solution) -> Metrics:
     rows = summary.rows
-    mse = objective.mean_squared_error(solution.intercept, solution.slopes)
+    mse = solution.mse or objective.mean_squared_error(solution.intercept, solution.slopes)
     sse = mse * summary.weight
     # A penalty leaves no whole number of parameters to count.
     count = math.nan if objective.penalty.strength else len(objective.terms) + objective.intercept
