@@ -33,7 +33,9 @@ def uneven(residuals: Floats, fitted: Floats, leverage: Floats, design: Design) 
         common = np.minimum(counts, rows - counts) >= FEWEST
         sums, counts = (sizes @ touched)[common] * rows**0.5, counts[common]
         by_term = np.append(by_term, sums / np.sqrt(counts * (1 - counts / rows)))
-    return _any_beyond(overall, LEVEL / 2) or _any_beyond(by_term, LEVEL / 2)
+    # So many rows show whatever matters beyond doubt, and a false alarm there costs a pass.
+    level = LEVEL / (2 if rows < 4000 else 100)
+    return _any_beyond(overall, level) or _any_beyond(by_term, level)
 
 
 def far_from_normal(residuals: Floats) -> bool:
