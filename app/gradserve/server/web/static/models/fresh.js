@@ -1,9 +1,10 @@
 // Keeping a model fresh: how far new rows have drifted, how it does on them, and retraining.
 
-import { call, path } from "../shared/api.js";
-import { badge, card, h, row, table } from "../shared/dom.js";
-import { notes } from "../shared/feedback.js";
-import { count, number, percent } from "../shared/format.js";
+import { call, currentVisit, path } from "../shared/api.js";
+import { badge, card, h, link, notice, row, table } from "../shared/dom.js";
+import { button, notes, outlet } from "../shared/feedback.js";
+import { count, modelName, number, percent } from "../shared/format.js";
+import { go } from "../shared/navigation.js";
 import { readingOptions } from "../tables/reading.js";
 import { sender } from "../tables/sender.js";
 import { evaluationScores } from "./scores.js";
@@ -13,11 +14,15 @@ export function newRowsCard(model) {
     const send = (part) => call(path`models/${model.id}/${part}`, { file, query, lasting: true });
     const drift = await send("drift");
     const evaluation = await send("evaluate").catch(unlessUnlabelled);
+    const outcome = outlet({ read: files.ask });
+    const add = () => retrain(model, file, query);
     return [
       h("p", { role: "status" }, `${file.name} has ${count(drift.rows, "row")}. `, verdict(drift)),
       evaluation && evaluationScores(evaluation, model),
       driftTable(drift),
-      notes((evaluation ?? drift).notes, { read: files.ask }),
+      notes((evaluation ?? drift).notes, outcome.offers),
+      evaluation && row(button("Add these rows and retrain", outcome, add, "primary")),
+      outcome,
     ];
   }
 
@@ -32,6 +37,16 @@ export function newRowsCard(model) {
     files.outcome,
     files.options,
   );
+}
+
+/** By its name, a live model goes on from the newest rows that the name has. */
+async function retrain(model, file, query) {
+  const visit = currentVisit();
+  const address = path`models/${model.live ? model.name : model.id}/retrain`;
+  const next = await call(address, { file, query: [...query, ["wait", 0.3]], lasting: true });
+  const hash = path`#/models/${next.id}`;
+  if (visit.aborted) notice(`${file.name} has been added. `, link(hash, modelName(next)));
+  else go(hash);
 }
 
 /** Rows need no target for their drift to be measured. */

@@ -1,6 +1,7 @@
 // How well a model does, and how that was measured.
 
-import { h, table } from "../shared/dom.js";
+import { path } from "../shared/api.js";
+import { h, link, table } from "../shared/dom.js";
 import { count, number, percent } from "../shared/format.js";
 import { choiceName } from "../shared/wording.js";
 
@@ -59,7 +60,10 @@ export function scores(model) {
     descentTile(model.training),
     penalty && tile("Penalty", number(penalty.strength), `L1 share: ${number(penalty.l1_ratio)}`),
   ];
-  return [h("dl.scores", tiles), h("p.hint", howValidated(model))];
+  return [
+    h("dl.scores", tiles),
+    h("p.hint", howValidated(model), model.previous && onNewRows(model)),
+  ];
 }
 
 function measureTile(model, measure) {
@@ -94,6 +98,14 @@ function howValidated({ validation, metrics }) {
     group: `with all the rows of each ${column} held out together`,
   };
   return `Validated on ${count(rows, "row")}, ${how[by]}.`;
+}
+
+function onNewRows(model) {
+  const { previous } = model;
+  const [measure] = measuresOf(model).filter((own) => own in previous);
+  const score = measure && `${MEASURES[measure][0]} ${figure(measure, previous[measure])}`;
+  const earlier = link(path`#/models/${previous.model_id}`, "the model before it");
+  return score && [` On the ${count(previous.rows, "new row")}, `, earlier, ` had ${score}.`];
 }
 
 /** A model's scores on other rows, beside what its validation led one to expect. */

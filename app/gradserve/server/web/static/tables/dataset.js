@@ -1,13 +1,13 @@
 // A dataset as it was understood, around the form that trains on it.
 
 import { call, path, running, unlessGone } from "../shared/api.js";
-import { card, fill, h, heading, table } from "../shared/dom.js";
+import { card, fill, h, heading, row, table } from "../shared/dom.js";
 import { attempt, notes, outlet, problem } from "../shared/feedback.js";
 import { cell, count, datasetName, modelName, time } from "../shared/format.js";
 import { ending, statusOf } from "../shared/jobs.js";
 import { goInstead, recall, refresh, remember } from "../shared/navigation.js";
 import { trainingForm } from "../training/form.js";
-import { dropCard, rereader, successors } from "./uploads.js";
+import { appender, dropCard, rereader, successors } from "./uploads.js";
 
 const PREVIEW_COLUMNS = 50;
 
@@ -47,7 +47,17 @@ export async function datasetView(id, query) {
     notes(told, form.offers),
     form.element,
     card("First rows", preview(dataset), files.options, files.outcome),
+    appendCard(dataset),
   ];
+}
+
+function appendCard(dataset) {
+  const { choose, outcome, options } = appender(dataset);
+  const about = h(
+    "p.muted",
+    "A file with the same columns makes a longer dataset. This one stays as it is.",
+  );
+  return card("Add rows", about, row(choose("Choose a file to add")), outcome, options);
 }
 
 function preview({ id, columns }) {
@@ -56,7 +66,7 @@ function preview({ id, columns }) {
   const headings = shown.map(({ name, type }) => name + (type === "number" ? "#" : " "));
   attempt(place, async () => {
     const { rows } = await call(path`datasets/${id}/rows`, { query: { limit: 8 } });
-    const cells = rows.map((row) => shown.map(({ name }) => cell(row[name])));
+    const cells = rows.map((own) => shown.map(({ name }) => cell(own[name])));
     fill(
       place,
       table("First rows", headings, cells),

@@ -11,27 +11,24 @@ import { sender } from "./sender.js";
 const sources = new Map(); // by dataset: the file that this tab made it of, and how it was read
 export const successors = new Map(); // by dataset: the one that took its place
 
-/** `arrive(hash)` leads to the new dataset, unless the view has been left. */
-function uploader(reading, arrive, settings, before = () => {}) {
+/** `arrive` leads to the new dataset, unless the view has been left. `made` is always awaited. */
+function uploader(reading, { arrive, made, query: more = [], ...settings }) {
   const visit = currentVisit();
   async function upload(file, query) {
-    const typed = reading.typed();
-    const dataset = await call("datasets", { file, query, lasting: true });
-    sources.set(dataset.id, { file, typed });
-    await before(dataset);
+    const source = { file, typed: reading.typed() };
+    const dataset = await call("datasets", { file, query: [...query, ...more], lasting: true });
+    sources.set(dataset.id, source);
+    await made?.(dataset);
     const hash = path`#/datasets/${dataset.id}`;
     if (visit.aborted) return [`${file.name} has been read. `, link(hash, "Train on it")];
-    arrive(hash);
+    // The query and the memory hold the form's choices, which carry over.
+    arrive(hash + (/\?.*/.exec(location.hash)?.[0] ?? ""), recall());
   }
   return sender(reading, upload, settings);
 }
 
-const search = () => /\?.*/.exec(location.hash)?.[0] ?? "";
-
-/** The view that comes next keeps this one's query, such as the model to take options from. */
 export function dropCard(example) {
-  const memory = recall();
-  const files = uploader(readingOptions(), (hash) => go(hash + search(), memory));
+  const files = uploader(readingOptions(), { arrive: go });
   const takeExample = async () =>
     files.send(new File([await (await request(`static/${example}`)).blob()], example));
   const zone = h(
@@ -67,7 +64,7 @@ export function dropCard(example) {
   return card(null, zone, files.options);
 }
 
-/** The form's choices carry over to the dataset that replaces this one. */
+/** Makes the dataset that replaces this one. */
 export function rereader(dataset) {
   const source = sources.get(dataset.id);
   async function replace(next) {
@@ -81,13 +78,21 @@ export function rereader(dataset) {
     await request(address, { method: "DELETE", lasting: true }).catch(unlessGone).catch(inUse);
     successors.set(dataset.id, next.id);
   }
-  const arrive = (hash) => goInstead(hash + search(), recall());
-  const settings = { file: source?.file, title: "Read the file in another way" };
-  const files = uploader(readingOptions(source?.typed), arrive, settings, replace);
+  const files = uploader(readingOptions(source?.typed), {
+    arrive: goInstead,
+    made: replace,
+    query: dataset.appended_to ? [["append_to", dataset.appended_to]] : [],
+    file: source?.file,
+    title: `Read the ${dataset.appended_to ? "added rows" : "file"} in another way`,
+  });
   if (!source) fill(files.again, files.choose("Choose the file again", "primary"));
   files.options.append(h("p.hint", "That replaces this dataset. Its models keep predicting."));
   return files;
 }
+
+/** Makes a dataset of this one's rows and a file's. */
+export const appender = ({ id }) =>
+  uploader(readingOptions({}, ["types"]), { arrive: go, query: [["append_to", id]] });
 
 /** A dataset that a job still needs stays. */
 function inUse(error) {
