@@ -55,14 +55,21 @@ def parameters(schema: type[BaseModel]) -> list[Json]:
     return described
 
 
+def beside_a_file(schema: type[BaseModel], *names: str) -> list[Json]:
+    """In the query, since that goes with a raw file too, and Swagger UI fills a form with words."""
+    return [
+        option | {"description": f"With a file. {option['description']}"}
+        for option in parameters(schema)
+        if option["name"] in names
+    ]
+
+
 def takes_json(schema: type[BaseModel], example: Json) -> Json:
     content = {"schema": {"$ref": _SCHEMAS + schema.__name__}, "example": example}
     return {"requestBody": {"required": True, "content": {"application/json": content}}}
 
 
-def takes_rows(
-    schema: type[BaseModel], example: Json, *more: Json, form: Json | None = None
-) -> Json:
+def takes_rows(schema: type[BaseModel], example: Json, *more: Json) -> Json:
     """An operation whose rows come as JSON, as a raw file, or as a file in a form."""
     fields = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
     operation = takes_json(schema, example)
@@ -70,13 +77,7 @@ def takes_rows(
         "multipart/form-data": {"schema": fields},
         "text/csv": {"schema": {"type": "string"}, "example": examples.CSV},
     }
-    # In the query, since that goes with a raw file too, and Swagger UI fills in a form's fields.
-    beside_file = [
-        option | {"description": f"With a file. {option['description']}"}
-        for option in parameters(schema)
-        if option["name"] in (form or {})
-    ]
-    return operation | {"parameters": [*beside_file, *more, *parameters(ReadOptions)]}
+    return operation | {"parameters": [*more, *parameters(ReadOptions)]}
 
 
 def answers(example: object, status: int = 200, *, text: str = "") -> dict[int | str, Json]:

@@ -13,7 +13,7 @@ from gradserve.schemas.training import RetrainRequest, RowsRequest, TrainOptions
 from gradserve.server.api import examples
 from gradserve.server.api.bodies import ANY_OBJECT, Body, received
 from gradserve.server.api.context import App, Context, Reference, Wait
-from gradserve.server.api.documentation import IDEMPOTENCY_KEY, answers, takes_rows
+from gradserve.server.api.documentation import IDEMPOTENCY_KEY, answers, beside_a_file, takes_rows
 from gradserve.server.api.fields import once_each, refuse_rest, take, validated
 from gradserve.server.api.models import awaited
 from gradserve.server.api.rows import rows_of
@@ -24,7 +24,7 @@ from gradserve.service.training.submission import submit
 
 router = APIRouter(tags=["Training"])
 
-_FORM = {name: {"type": "string"} for name in ("target", "name", "features", "exclude", "penalty")}
+_USUAL = beside_a_file(TrainOptions, "target", "name", "features", "exclude", "family", "penalty")
 # Changed options can be checked only together with those that stay.
 _UNCHECKED: dict[str, Any] = dict.fromkeys(TrainOptions.model_fields, (Any, None))
 _RowsAndChanges = create_model("RowsAndChanges", __base__=RowsRequest, **_UNCHECKED)
@@ -39,7 +39,7 @@ _JOB: dict[str, Any] = {
 @router.post(
     "/train",
     summary="Train a model",
-    openapi_extra=takes_rows(TrainRequest, examples.TRAIN, IDEMPOTENCY_KEY, form=_FORM),
+    openapi_extra=takes_rows(TrainRequest, examples.TRAIN, *_USUAL, IDEMPOTENCY_KEY),
     **_JOB,
 )
 async def train(request: Request, response: Response, app: App, wait: Wait = 0) -> Model:
