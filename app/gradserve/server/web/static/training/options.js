@@ -114,10 +114,17 @@ function controlFor(name, draft, columns, descent) {
             ? {}
             : penalty({ strength: strength ?? "auto" }),
       );
-    case "optimizer": // what only another optimizer takes would be refused
+    // What only the earlier choice takes would be refused.
+    case "optimizer":
       return menu(words(), undefined, (optimizer) => ({
         optimizer,
         ...(!stochastic({ optimizer }) && NOT_STOCHASTIC),
+      }));
+    case "family":
+      return menu(words(), undefined, (family) => ({
+        family,
+        quantile: null,
+        tweedie_power: null,
       }));
     case "validation":
       return menu([...words(), ...splits(columns)]);
