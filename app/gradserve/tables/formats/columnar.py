@@ -13,7 +13,8 @@ import polars as pl
 from gradserve import limits
 from gradserve.errors import Invalid, TooLarge, quoted
 from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
-from gradserve.tables.formats.unpacking import UNDECODABLE, Form, unpack
+from gradserve.tables.formats.unpackers import unpack
+from gradserve.tables.formats.unpacking import UNDECODABLE, Form
 from gradserve.tables.refusals import (
     check_expanded_size,
     check_width,

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -13,6 +13,7 @@ from gradserve import limits
 from gradserve.errors import Invalid
 from gradserve.schemas.base import Note
 from gradserve.tables.formats.decoding import Text, count
+from gradserve.tables.formats.dialects import Dialect, blank_word, count_in_text, parse
 from gradserve.tables.formats.records import (
     TextBlock,
     TextRecord,
@@ -31,13 +32,6 @@ _HEAD_BYTES = 4 * limits.MIB
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
 
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    width: int
-    keep_totals: bool
-
-
 def delimited_source(text: Text, request: Request) -> Source:
     options, start = request.options, request.options.header_row or 1
     head, whole = _head(text, start + 2 * HEAD_ROWS)
@@ -54,7 +48,9 @@ def delimited_source(text: Text, request: Request) -> Source:
 
     above = [titles, *(record.text for record in records[: header.first_index])]
     offset = len("".join(above).encode())
-    dialect = Dialect(separator, len(header.cells), options.keep_totals)
+    cells = (cell for record in records[header.first_index :] for cell in record.cells)
+    blank = None if whole else blank_word(cells, separator)
+    dialect = Dialect(separator, len(header.cells), options.keep_totals, blank)
     row_bytes = sum(len(record.text) for record in records) / len(records)
     block_bytes = int(row_bytes * rows_per_piece(dialect.width, row_bytes, request.piece_bytes))
 
@@ -111,18 +107,34 @@ def _batch(block: TextBlock, dialect: Dialect, decimals: Mapping[int, str]) -> B
         block, notes = _without_footer(block, dialect)
     # polars pads a short row without a word, but refuses a long one. So if the separators add up
     # and it accepts the block, every row is whole.
-    if b'"' not in block.data:
-        even = count(block.data, dialect.separator) == block.lines * (dialect.width - 1)
-        if even and (columns := _parse(block.data, dialect, decimals)):
-            return Batch(columns, range(block.first_line, block.first_line + block.lines), notes)
+    spare = count(block.data, dialect.separator) - block.lines * (dialect.width - 1)
+    quoted = b'"' in block.data
+    columns = parse(block.data, dialect, decimals) if quoted or not spare else None
+    if columns and (not quoted or _quotes_hold(spare, block, columns, dialect, decimals)):
+        return Batch(columns, range(block.first_line, block.first_line + block.lines), notes)
     data, lines = _whole_rows(block, dialect)
-    columns = _parse(data, dialect, decimals)
+    if not columns or data is not block.data:
+        columns = parse(data, dialect, decimals)
     if not columns or len(columns[0]) != len(lines):
         raise Invalid(
             "damaged_file",
             f"The rows from line {block.first_line} on cannot be parsed. Save the file again.",
         )
     return Batch(columns, lines, notes)
+
+
+def _quotes_hold(
+    spare: int,
+    block: TextBlock,
+    columns: list[pl.Series],
+    dialect: Dialect,
+    decimals: Mapping[int, str],
+) -> bool:
+    """That each row is one line, and that the spare separators are all in cells of text."""
+    may_be_in_numbers = dialect.separator not in ",;|" or dialect.separator in decimals.values()
+    if may_be_in_numbers or len(columns[0]) != block.lines:
+        return False
+    return spare == count_in_text(columns, dialect.separator)
 
 
 def _without_footer(block: TextBlock, dialect: Dialect) -> tuple[TextBlock, list[Note]]:
@@ -154,41 +166,3 @@ def _whole_rows(block: TextBlock, dialect: Dialect) -> tuple[bytes, Sequence[int
         if data[ends[row] - lengths[row] : ends[row]].strip(filler):
             raise ragged_row(int(lines[row]), int(widths[row]), dialect.width)
     return codes[np.repeat(whole, lengths)].tobytes(), lines[whole].tolist()
-
-
-def _parse(data: bytes, dialect: Dialect, decimals: Mapping[int, str]) -> list[pl.Series] | None:
-    """The columns as text, but for those in `decimals` if all of them are plain numbers."""
-    if decimals:
-        decimal = max(decimals.values())
-        numbers = {position for position, mark in decimals.items() if mark == decimal}
-        columns = _read_csv(data, dialect, numbers, decimal)
-        if columns and (decimal == "." or _points_are_in_text(data, columns)):
-            return columns
-    return _read_csv(data, dialect, set(), ".")
-
-
-def _points_are_in_text(data: bytes, columns: list[pl.Series]) -> bool:
-    """With a decimal comma polars also accepts a point, and would read 1.234 as a fraction."""
-    if b"." not in data:
-        return True
-    text = (column for column in columns if column.dtype == pl.String)
-    return count(data, ".") == sum(c.str.count_matches(".", literal=True).sum() for c in text)
-
-
-def _read_csv(
-    data: bytes, dialect: Dialect, numbers: set[int], decimal: str
-) -> list[pl.Series] | None:
-    schema = {f"c{p}": pl.Float64() if p in numbers else pl.String() for p in range(dialect.width)}
-    # Without a line before them, rows that begin like a compressed file would be inflated.
-    padding = b"" if data[:1] in b"-0123456789" else b"\n"
-    try:
-        return pl.read_csv(
-            padding + data,
-            has_header=False,
-            skip_lines=len(padding),
-            schema=schema,
-            separator=dialect.separator,
-            decimal_comma=decimal == ",",
-        ).get_columns()
-    except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
-        return None

@@ -17,6 +17,7 @@ from gradserve.tables.formats.decoding import Text
 from gradserve.tables.formats.parsing import SHAPES, check_size, parse_json
 from gradserve.tables.formats.shapes import pandas_keys, plain_table
 from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.uniform import uniform_source
 from gradserve.tables.refusals import check_density, check_width, no_rows
 from gradserve.tables.rows.names import find_features
 from gradserve.tables.values.cells import from_values
@@ -29,9 +30,12 @@ _CELL_BYTES = 80  # as Python objects in a record
 
 def json_source(text: Text, request: Request) -> Source:
     """A JSON file: one document, or a record on each line."""
-    start = list(islice(_lines(text), 2))
+    is_list = next(text.chunks(4096)).lstrip().startswith(b"[")  # and perhaps one long line
+    start = [] if is_list else list(islice(_lines(text), 2))
     if len(start) > 1 and _is_record(start[0][1]):
-        return _record_source(partial(_line_records, text), "line", request)
+        first = [record for _, record in islice(_line_records(text), _LINES_AT_ONCE)]
+        uniform = uniform_source(text, first, len(start[0][1]), request)
+        return uniform or _record_source(partial(_line_records, text), "line", request)
     data = parse_json(_joined(text.chunks(limits.MIB)))
     if isinstance(data, dict) and not pandas_keys(data):
         inner = data.get("data")
@@ -139,8 +143,8 @@ def _record_source(
     keys: Record = {}
     rest, rows, filled = map(itemgetter(1), records()), 0, 0
     while run := list(islice(rest, _LINES_AT_ONCE)):  # a key may first appear in the last record
-        for record in run:
-            keys |= record
+        if not all(map(set(keys).issuperset, run)):
+            keys |= dict.fromkeys(chain.from_iterable(run))
         rows, filled = rows + len(run), filled + sum(map(len, run))
         check_width(len(keys))
     check_density(rows * len(keys), filled)
@@ -149,7 +153,11 @@ def _record_source(
     def loads() -> Iterator[Load]:
         rest = records()
         while part := list(islice(rest, step)):
-            columns = _as_columns((map(record.get, keys) for _, record in part), list(keys))
+            own = list(map(itemgetter(1), part))
+            if len(keys) > 1 and filled == rows * len(keys):
+                columns = _as_columns(map(itemgetter(*keys), own), list(keys))
+            else:
+                columns = _as_columns((map(record.get, keys) for record in own), list(keys))
             yield partial(_batch, columns, [number for number, _ in part], request, unit=unit)
 
     return Source(list(keys), loads, unit, decimal=".")

@@ -31,9 +31,10 @@ def parse_json(body: bytes, first_line: int = 1) -> object:
 
 def key_bound(body: bytes) -> int:
     """No fewer than the keys in some JSON. If as many were parsed, none of them was repeated."""
-    codes = np.frombuffer(body, np.uint8)
-    before = codes[np.flatnonzero(codes == ord(":")) - 1]
-    return int(np.count_nonzero(before <= ord('"')))  # a quote, or white space
+    codes, step = np.frombuffer(body, np.uint8), 1 << 18  # a slice's marks stay in the cache
+    slices = (codes[start : start + step + 1] for start in range(0, len(body), step))
+    # A colon after a quote, or after white space.
+    return sum(int(np.count_nonzero((s[1:] == ord(":")) & (s[:-1] <= ord('"')))) for s in slices)
 
 
 def check_size(size: int, brackets: int = 0) -> None:

@@ -8,6 +8,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import numpy.typing as npt
@@ -19,6 +20,7 @@ from gradserve.tables.refusals import long_cell
 from gradserve.tables.rows.footers import TAIL_ROWS
 
 Positions = npt.NDArray[np.intp]
+Bits = npt.NDArray[np.uint64]
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -110,13 +112,18 @@ def _cut(rest: bytes, chunk: bytes, separator: str, first_line: int) -> tuple[by
 
 def start_of_tail(data: bytes) -> int:
     """Where the last TAIL_ROWS whole records of regular text begin."""
-    if b'"' in data:
-        ends = unquoted(data, "\n")
-        return int(ends[-TAIL_ROWS - 1]) + 1 if len(ends) > TAIL_ROWS else 0
     end = len(data)
     for _ in range(TAIL_ROWS + 1):
         end = data.rfind(b"\n", 0, max(end, 0))
-    return end + 1
+    if b'"' not in data:
+        return end + 1
+    # These lines are the records, unless one of them starts or ends within quotes.
+    lines = data[end + 1 :].split(b"\n")
+    before = count(data, '"') - data.count(b'"', end + 1)
+    if before % 2 == 0 and not any(line.count(b'"') % 2 for line in lines[:-1]):
+        return end + 1
+    ends = unquoted(data, "\n")
+    return int(ends[-TAIL_ROWS - 1]) + 1 if len(ends) > TAIL_ROWS else 0
 
 
 def _is_regular(data: bytes, end: int, separator: str) -> bool:
@@ -130,13 +137,35 @@ def _is_regular(data: bytes, end: int, separator: str) -> bool:
             return False
     if b'"' not in data:
         return True
-    quotes = np.flatnonzero(codes == _QUOTE)
-    borders = np.zeros(256, bool)
-    borders[[ord(separator), _QUOTE, _NEWLINE, _RETURN]] = True
-    # Before position 0 comes the last byte, a newline, which is as good as the start of the text.
-    closed = len(quotes) % 2 == 0 or end < len(data)
-    before, after = codes[quotes[::2] - 1], codes[quotes[1::2] + 1]
-    return closed and bool(borders[before].all() and borders[after].all())
+    quotes = _marks(codes, b'"')
+    inside = _odd_so_far(quotes)
+    bare = ~(inside | quotes | _marks(codes, f"\n\r{separator}".encode()))
+    closed = not inside[-1] >> 63 or end < len(data)
+    # The text ends with a newline, so the bits that pad the last word touch no quote.
+    return closed and not _precedes(bare, quotes) and not _precedes(quotes, bare)
+
+
+def _marks(codes: npt.NDArray[np.uint8], characters: bytes) -> Bits:
+    """A bit for each byte, set at these characters. Words of 64 are then worked on at once."""
+    words = np.zeros(-(-len(codes) // 64), "<u8")
+    packed, step = words.view(np.uint8), 1 << 18  # a slice's marks stay in the cache
+    for start, character in product(range(0, len(codes), step), characters):
+        bits = np.packbits(codes[start : start + step] == character, bitorder="little")
+        packed[start // 8 : start // 8 + len(bits)] |= bits
+    return words
+
+
+def _odd_so_far(bits: Bits) -> Bits:
+    """Set wherever an odd number of bits are, up to and with that one."""
+    odd = bits.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        odd ^= odd << shift
+    odd[1:] ^= -np.bitwise_xor.accumulate(odd[:-1] >> 63)  # minus one is all ones
+    return odd
+
+
+def _precedes(first: Bits, second: Bits) -> bool:
+    return bool((first << 1 & second).any() or (first[:-1] >> 63 & second[1:]).any())
 
 
 def _rewritten(records: Iterable[TextRecord], separator: str) -> bytes:

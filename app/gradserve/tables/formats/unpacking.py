@@ -1,16 +1,14 @@
-"""Unpacking Parquet and Arrow to plain Arrow, in a process of its own.
+"""Unpacking Parquet and Arrow to plain Arrow: the program that `unpackers` runs.
 
 One wrong byte can make polars ask for exabytes, which aborts the process rather than raising, and a
 few compressed kilobytes can hold gigabytes. The child runs this file as a script, so it must import
 nothing from `gradserve`.
 """
 
-import errno
 import io
-import os
-import re
+import json
 import resource
-import subprocess
+import socket
 import sys
 from collections.abc import Iterator
 from itertools import count
@@ -22,58 +20,41 @@ Form = Literal["parquet", "arrow", "arrow stream"]
 
 UNDECODABLE = "gradserve.undecodable"  # the extension type of a column that polars cannot decode
 
-_TOO_LARGE = 3  # an exit status
+TOO_LARGE = 3  # an exit status
 _SHORT_TEXT = 100  # bytes of a cell that do not count as text, so that any label may be repeated
 _MOST_AT_ONCE, _OWN_MEMORY = 8 * 1024**3, 1024**3  # for the table, and for polars' threads
-_ENVIRONMENT = {
-    "POLARS_MAX_THREADS": "4",  # each takes a share of the memory limit
-    "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",  # for a zone such as +05:30; the values are UTC
-    "RUST_BACKTRACE": "0",
-}
 
 
-def unpack(
-    file: BinaryIO, form: Form, arrow: BinaryIO, max_bytes: int, max_text: int, far_dates: bool
-) -> bool:
-    """Writes the table to `arrow`, uncompressed. False if that or its text would be too large.
-
-    Without `far_dates`, INT96 timestamps stop at the ends of what nanoseconds can count.
-    """
-    content = file.getvalue() if isinstance(file, io.BytesIO) else None
-    child = subprocess.run(
-        [sys.executable, "-P", __file__, form, *map(str, (max_bytes, max_text, int(far_dates)))],
-        input=content,
-        stdin=file if content is None else None,
-        stdout=arrow,
-        stderr=subprocess.PIPE,
-        env=os.environ | _ENVIRONMENT,
-        check=False,
-    )
-    if child.returncode not in (0, _TOO_LARGE):
-        last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        if re.search(rb"memory allocation of \d{1,12} ", child.stderr):  # any more is damage
-            return False
-        if os.strerror(errno.ENOSPC) in last_line:  # no fault of the file's
-            raise OSError(errno.ENOSPC, last_line)
-        raise ValueError(last_line if child.returncode > 0 else "it cannot be decoded")
-    return child.returncode == 0
-
-
-def _decode(form: str, max_bytes: int, max_text: int, far_dates: int) -> None:
+def _serve(parent: socket.socket) -> None:
+    """Unpack one file after another, and say when each is done. Any failure ends the process."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    memory = min(max_bytes, _MOST_AT_ONCE) + _OWN_MEMORY
-    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-    file = sys.stdin.buffer
-    source = file if file.seekable() else file.read()
+    while True:
+        order, descriptors, _, _ = socket.recv_fds(parent, 1024, 2)
+        if not order:
+            return
+        with open(descriptors[0], "rb") as file, open(descriptors[1], "wb") as arrow:
+            _decode(file, arrow, *json.loads(order))
+        parent.send(b".")
+
+
+def _limit(kind: int, most: int) -> None:
+    _, hard = resource.getrlimit(kind)
+    resource.setrlimit(kind, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
+
+
+def _decode(
+    source: BinaryIO, arrow: BinaryIO, form: Form, max_bytes: int, max_text: int, far_dates: bool
+) -> None:
+    _limit(resource.RLIMIT_DATA, min(max_bytes, _MOST_AT_ONCE) + _OWN_MEMORY)
     if form == "arrow stream":  # it has no index of its batches, so it is read whole
-        table = _read_stream(source if isinstance(source, bytes) else source.read()).lazy()
+        table = _read_stream(source.read()).lazy()
     elif form == "parquet":
         table = _scan_parquet(source) if far_dates else pl.scan_parquet(source)
     else:
         table = pl.scan_ipc(source)
     schema = table.collect_schema()
     if 8 * table.select(pl.len()).collect().item() * len(schema) > max_bytes:
-        sys.exit(_TOO_LARGE)
+        sys.exit(TOO_LARGE)
     table = table.with_columns(_mended(schema))
     # A dictionary's texts are shared while they are measured, and copied only when written.
     sizes = (
@@ -84,13 +65,13 @@ def _decode(form: str, max_bytes: int, max_text: int, far_dates: int) -> None:
         for n, size in enumerate(sizes)
     ]
     if sum(column.sum() for column in table.select(excess).collect(engine="streaming")) > max_text:
-        sys.exit(_TOO_LARGE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, max_bytes))
+        sys.exit(TOO_LARGE)
+    _limit(resource.RLIMIT_FSIZE, max_bytes)
     try:
-        table.sink_ipc(sys.stdout.buffer, compression="uncompressed")
+        table.sink_ipc(arrow, compression="uncompressed")
     except OSError:
-        if sys.stdout.buffer.seek(0, io.SEEK_END) >= max_bytes:
-            sys.exit(_TOO_LARGE)
+        if arrow.seek(0, io.SEEK_END) >= max_bytes:
+            sys.exit(TOO_LARGE)
         raise
 
 
@@ -110,7 +91,7 @@ def _text_sizes(column: pl.Expr, dtype: object) -> Iterator[pl.Expr]:
         yield from _text_sizes(column.ext.storage(), dtype.ext_storage())
 
 
-def _scan_parquet(source: BinaryIO | bytes) -> pl.LazyFrame:
+def _scan_parquet(source: BinaryIO) -> pl.LazyFrame:
     """In microseconds, since nanoseconds reach only from 1677 to 2262."""
     schema = pl.scan_parquet(source).collect_schema()
     coarser = {
@@ -155,6 +136,6 @@ def _mended(schema: pl.Schema) -> Iterator[pl.Expr]:
 
 if __name__ == "__main__":
     try:
-        _decode(sys.argv[1], *map(int, sys.argv[2:]))
+        _serve(socket.socket(fileno=sys.stdin.fileno()))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         sys.exit(str(error).partition("\n")[0])
