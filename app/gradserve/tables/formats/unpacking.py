@@ -7,6 +7,7 @@ nothing from `gradserve`.
 
 import io
 import json
+import os
 import resource
 import socket
 import sys
@@ -32,7 +33,7 @@ def _serve(parent: socket.socket) -> None:
         order, descriptors, _, _ = socket.recv_fds(parent, 1024, 2)
         if not order:
             return
-        with open(descriptors[0], "rb") as file, open(descriptors[1], "wb") as arrow:
+        with os.fdopen(descriptors[0], "rb") as file, os.fdopen(descriptors[1], "wb") as arrow:
             _decode(file, arrow, *json.loads(order))
         parent.send(b".")
 

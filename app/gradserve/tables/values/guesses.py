@@ -54,6 +54,7 @@ def clues_of(column: Profile, values: pl.Series, cells: pl.Series) -> Clues:
     low, high = column.low, column.high
     if column.type != "number" or low is None or high is None:
         return Clues()
+    values, cells = values.rename(""), cells.rename("")  # polars would take a name for a pattern
     looks: dict[str, pl.Series] = {}
     if high >= 19000101 and (19000101 <= low <= high <= 21001231 or is_date_name(column.name)):
         digits = values.cast(pl.Int64, strict=False)
