@@ -42,6 +42,8 @@ def assess(
         asked = "classical" if asked == "auto" else asked  # an exact fit leaves only rounding
     elif not table.reader.encoding.outcome.classes:
         signs = _signs(influence, rows, signs.leverage)
+    if rows.weights is not None and not influence.family.has_dispersion:
+        signs = replace(signs, doubt="classical errors would take each weight for a count of rows")
 
     parameters = len(objective.terms) + objective.intercept
     if why_not := advice.no_inference(estimate, table.summary.rows - parameters):
@@ -99,7 +101,9 @@ def _calibration(
         return None
     misses = (unseen.targets - unseen.predictions) * np.sqrt(unseen.weights)
     draws = _draws(table, unseen, misses) if dependent else None
-    return Calibration.of(unseen.predictions, misses, signs.uneven, draws)
+    calibration = Calibration.of(unseen.predictions, misses, signs.uneven, draws)
+    by_log = table.reader.encoding.outcome.family.link == "log"
+    return calibration.with_zeros(unseen.predictions, unseen.targets) if by_log else calibration
 
 
 def _draws(table: Summarised, unseen: HeldOut, misses: Floats) -> float:

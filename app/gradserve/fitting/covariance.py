@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
+from typing import Literal
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from gradserve.errors import quoted
 from gradserve.fitting.influence import Influence
 from gradserve.fitting.progress import Report
 from gradserve.fitting.reading import Encoded
-from gradserve.fitting.splits import REPEATS, no_groups
+from gradserve.fitting.splits import BIN_NUMBERS, REPEATS, no_groups
 from gradserve.fitting.summarising import Summarised
 from gradserve.regression import diagnostics, sandwich
 from gradserve.regression.design import Floats
+from gradserve.regression.families import Quantile
 from gradserve.regression.inference import NORMAL, Covariance
 from gradserve.regression.moments import Moments, moments
 from gradserve.schemas.training import StandardErrors
+
+_Binning = Literal["times", "groups", "numbers"]
 
 
 def covariance_of(
@@ -30,18 +34,22 @@ def covariance_of(
     """`doubt` is what speaks against classical errors for independent rows, if anything."""
     split, rows, auto = table.reader.split, table.summary.rows, asked == "auto"
     freedom = rows - parameters if influence.family.has_dispersion else NORMAL
+    if isinstance(
+        family := influence.family, Quantile
+    ):  # its density rests on the rows in the tail
+        freedom = max(round(freedom * min(family.level, 1 - family.level)), 1)
     classical = Covariance("classical", "the options say so", freedom, influence.sigma)
 
     def chosen(why: str, root: Floats | None = None, **fields: object) -> Covariance:
         own = replace(classical, root=influence.for_model(root), **fields)  # type: ignore[arg-type]
         return replace(own, why=why) if auto else own
 
-    def binned(by_time: bool, count: int) -> _Bins:
-        bins: _Bins = table.reduce(partial(_binned, influence, by_time, count), add, report)
+    def binned(by: _Binning, count: int) -> _Bins:
+        bins: _Bins = table.reduce(partial(_binned, influence, by, count), add, report)
         return bins.filled()
 
     if split.times and (asked == "hac" or (auto and split.by == "time")):
-        bins = binned(True, len(split.times))
+        bins = binned("times", len(split.times))
         sums, squares, _, counts = bins.figures
         if len(sums) > 1 and (not auto or diagnostics.correlated_in_time(sums, squares, counts)):
             scores = influence.whitened(bins.sums[:-1]) / influence.weight
@@ -52,13 +60,19 @@ def covariance_of(
     if asked == "cluster" and not groups:
         raise no_groups()
     if groups and (asked == "cluster" or (auto and not 1 < split.copies < REPEATS)):
-        bins = binned(False, len(groups))
+        bins = binned("groups", len(groups))
         weighted = sandwich.whitened(bins.sums[-1], influence.whitener)
         leverage = ((weighted**2).sum(axis=1) / bins.figures[2]).mean() / influence.weight
         scores = influence.whitened(bins.sums[:-1]) / influence.weight
         root, freedom, clusters = sandwich.clustered(scores, leverage, rows, parameters)
         why = "are repeated" if split.copies > 1 else f"share a value of {quoted(*groups.columns)}"
         return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=clusters)
+    if (asked == "hc3" or (auto and doubt)) and influence.family.link == "softmax":
+        # A row has a score for each class, and no one leverage: each is a cluster of its own.
+        most = max(BIN_NUMBERS // (influence.coefficients.slopes.size + 1), 500)
+        bins = binned("numbers", min(len(table.rows), most))
+        scores = influence.whitened(bins.sums[:-1]) / influence.weight
+        return chosen(doubt or "", sandwich.clustered(scores, 0, rows, parameters).root, kind="hc3")
     if asked == "hc3" or (auto and doubt):
         filling = influence.filling(table.reduce(partial(_filling, influence), add, report))
         return chosen(doubt or "", sandwich.root_of(filling / influence.weight**2), kind="hc3")
@@ -78,9 +92,8 @@ class _Bins:
         return _Bins(self.sums[:, filled], self.figures[:, filled])
 
 
-def _binned(influence: Influence, by_time: bool, count: int, own: Encoded) -> _Bins:
-    bins = own.times if by_time else own.groups
-    assert bins is not None
+def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> _Bins:
+    bins = getattr(own, by) % count
     scores, weights = influence.scores(own.rows), influence.weights(own.rows)
     sums = sandwich.binned_sums(own.rows.design, np.column_stack([scores, weights]), bins, count)
     amounts = (scores[:, 0], scores[:, 0] ** 2, weights, None)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from gradserve.errors import Invalid, quoted
 from gradserve.features.design import outcomes_of
@@ -96,15 +97,18 @@ def _same_chances(*encodings: Encoding) -> bool:
 def _rescaled(new: FittedModel, live: FittedModel) -> str | None:
     if new.encoding.outcome.classes:
         return None
-    now, before = _typical_size(new), _typical_size(live)
-    if min(now, before) * TENFOLD >= max(now, before):
+    # Wild rows move the mean alone, and a share of zeros near a half the median alone.
+    pairs = [pair for pair in zip(_sizes(new), _sizes(live), strict=True) if any(pair)]
+    if not pairs or any(min(pair) * TENFOLD >= max(pair) for pair in pairs):
         return None
+    now, before = pairs[0]
     return f"its target is typically {now:.4g}, and the live one's {before:.4g}: check the units"
 
 
-def _typical_size(model: FittedModel) -> float:
+def _sizes(model: FittedModel) -> tuple[float, float]:
     assert model.statistics
-    return float(abs(outcomes_of(model.encoding, model.statistics.sample.actual)).mean())
+    sizes = abs(outcomes_of(model.encoding, model.statistics.sample.actual))
+    return float(sizes.mean()), float(np.median(sizes))
 
 
 def _useless(new: Result, live: Result) -> str | None:
@@ -134,29 +138,42 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     outcomes, ours = (
         outcomes_of(encoding, own) for own in (held_out.targets, held_out.predictions)
     )
-    losses, live_losses = (shares * _losses(encoding, outcomes, own) for own in (ours, theirs))
+    name, power, (losses, live_losses) = _losses(encoding, outcomes, ours, theirs)
+    losses, live_losses = shares * losses, shares * live_losses
     if scant:
-        return None if _clearly_more(live_losses, losses, 2) else too_few
-    live_losses *= _flattery(live.result, math.sqrt(live_losses.mean())) ** 2
+        return None if _clearly_more(live_losses, losses, 2**power) else too_few
+    live_rmse = math.sqrt(np.mean(shares * misses_of(outcomes, theirs) ** 2))
+    live_losses *= _flattery(live.result, live_rmse) ** (1 if encoding.outcome.family.robust else 2)
     in_time = new.result.validation and new.result.validation.by == "time"
-    negligible = losses.mean() <= 1e-12 * (outcomes**2).mean()
-    if negligible or not _clearly_more(losses, live_losses, WORSE_IN_TIME if in_time else WORSE):
+    factor = (WORSE_IN_TIME if in_time else WORSE) ** power
+    negligible = np.mean(misses_of(outcomes, ours) ** 2) <= 1e-12 * (outcomes**2).mean()
+    if negligible or not _clearly_more(losses, live_losses, factor):
         return None
-    return (
-        f"on the same {len(losses):,} rows its error is {math.sqrt(losses.mean()):.4g}, and the "
-        f"live one's {math.sqrt(live_losses.mean()):.4g}"
-    )
+    new_loss, live_loss = (own.mean() ** (1 / power) for own in (losses, live_losses))
+    figures = f"its {name} is {new_loss:.4g}, and the live one's {live_loss:.4g}"
+    return f"on the same {len(losses):,} rows {figures}"
 
 
-def _losses(encoding: Encoding, outcomes: Floats, predictions: Floats) -> Floats:
-    """Squared errors. A model that was asked to disregard wild rows is not judged by them."""
+def _losses(
+    encoding: Encoding, outcomes: Floats, *predictions: Floats
+) -> tuple[str, int, list[Floats]]:
+    """The new family's measure: its name, the power of it that they average to, and each row's."""
     family = encoding.outcome.family
-    if not family.robust:
-        return misses_of(outcomes, predictions) ** 2
-    absolute = Quantile(encoding.outcome.parameter or 0.5).pinball(outcomes, predictions) * 2
-    return absolute * float(
-        absolute.mean()
-    )  # so that the root of their mean is the mean absolute error
+    if family.robust:  # it was asked to disregard wild rows, so it is not judged by them
+        losses = [
+            Quantile(encoding.outcome.parameter or 0.5).pinball(outcomes, p) for p in predictions
+        ]
+        most = 10 * np.quantile(np.maximum(*losses), 0.75) or np.inf
+        return "pinball loss", 1, [own.clip(max=most) for own in losses]
+    if family.link == "identity":
+        return "error", 2, [(outcomes - own) ** 2 for own in predictions]
+    # A live model of another family may predict what this one's loss rules out.
+    least = 1e-6 if encoding.outcome.classes else 1e-3 * outcomes.mean()
+    means = [
+        own.clip(least, 1 - least if encoding.outcome.classes else np.inf) for own in predictions
+    ]
+    etas = [logit(own) if family.link == "logit" else np.log(own) for own in means]
+    return "loss", 1, [family.losses(outcomes, eta) for eta in etas]
 
 
 def _live_predictions(
@@ -188,11 +205,11 @@ def _flattery(live: Result, error: float) -> float:
 
 
 def _clearly_more(losses: Floats, others: Floats, factor: float) -> bool:
-    """In root mean by this factor, and beyond chance."""
+    """On average by this factor, and beyond chance."""
     gaps = losses - others
     # Where a few rows hold most of a vast gap, its standard error is vast too.
     certain = gaps.mean() > 2 * gaps.std() / len(gaps) ** 0.5 or losses.mean() > 9 * others.mean()
-    return bool(certain and losses.mean() > factor**2 * others.mean())
+    return bool(certain and losses.mean() > factor * others.mean())
 
 
 def _worse_by_own_score(new: Result, live: Result) -> str | None:

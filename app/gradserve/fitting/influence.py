@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from gradserve.fitting.estimate import Estimate, Optimum
 from gradserve.fitting.problem import Frame, Problem
@@ -33,7 +33,7 @@ class Influence:
 
     def scores(self, rows: Observations) -> Floats:
         """With a column for each output."""
-        scores = self.family.derivatives(rows.target, self.coefficients.linear(rows.design))[0]
+        scores = self.family.scores(rows.target, self.coefficients.linear(rows.design))
         return (rows.each_weight * scores)[:, None]
 
     def weights(self, rows: Observations) -> Floats:
@@ -62,7 +62,7 @@ class _Reweighted(Influence):
     inverse: Floats  # of the Hessian's triangular factor, in the frame
 
     def scores(self, rows: Observations) -> Floats:
-        scores = self.family.derivatives(rows.target, self.coefficients.linear(rows.design))[0]
+        scores = self.family.scores(rows.target, self.coefficients.linear(rows.design))
         return rows.each_weight[:, None] * self.frame.free(scores)
 
     def weights(self, rows: Observations) -> Floats:
@@ -81,8 +81,9 @@ class _Reweighted(Influence):
     def for_model(self, root: Floats | None) -> Floats:
         objective, (size, outputs) = self.objective, self.frame.shape
         own = self.inverse * self.sigma / self.weight**0.5 if root is None else self.inverse @ root
-        slopes = objective.smooth_factor[:-1, :-1] @ self.frame.mapping.matrix[objective.terms, 1:]
-        change = block_diag(np.eye(1) * objective.intercept, slopes)
+        stretch = self.frame.mapping.matrix[objective.terms]
+        level = self.frame.mapping.offset + objective.means[:-1] @ stretch
+        change = np.vstack([level, objective.smooth_factor[:-1, :-1] @ stretch])
         return (change @ own.reshape(size, -1)).reshape(size * outputs, -1)
 
 
@@ -133,7 +134,7 @@ def _local(optimum: Optimum, sums: Sums, objective: Objective) -> tuple[Objectiv
     factor = np.zeros_like(upper)
     factor[:-1] = np.column_stack([rows[1:], goal[1:]])
     factor[-1, -1] = math.sqrt(max(float(2 * cost / curvature - pull @ pull), 0))
-    means = np.append(objective.means[:-1] + rows[0], goal[0]) * objective.intercept
+    means = np.append(frame.objective.means[:-1] + rows[0], goal[0]) * objective.intercept
     penalty = Penalty(objective.penalty.strength / curvature, objective.penalty.l1_ratio)
     return Objective(
         objective.terms, objective.intercept, means, factor, objective.scales, penalty

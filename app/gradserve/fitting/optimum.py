@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gradserve.fitting.problem import Problem
+from gradserve.fitting.problem import Problem, usual_values
 from gradserve.regression.design import Floats
 from gradserve.regression.families import Family
 from gradserve.regression.newton import Iterate, Sums, newton
@@ -30,7 +30,10 @@ class Solver:
         """The last position that `watch` let through, and any more terms that run to infinity."""
         regulariser = self.problem.frame.regulariser(self.objective, self.prior())
         start = regulariser.nearest(start)
-        for here in newton(self.problem, family, regulariser, start, self.unit, by_descent=True):
+        steps = newton(
+            self.problem, family, regulariser, start, self.unit, by_descent=True, gauge=self._gauge
+        )
+        for here in steps:
             if runaways := self._runaways(here) - self.separating:
                 return here, runaways
             if not watch(here) or here.distance <= precision:
@@ -42,9 +45,13 @@ class Solver:
     ) -> tuple[Family, Floats]:
         """A fit to part of the rows, by direct solves."""
         regulariser = self.problem.frame.regulariser(self.objective, self.prior(FAINT_PRIOR))
+        if not family.robust:  # a class may have no row here, and would take its level for ever
+            regulariser.quadratic[0, 0] += self._evidence / self.problem.table.summary.rows / 1e4
         if sums is None:
             start = regulariser.nearest(start)
-        for here in newton(self.problem, family, regulariser, start, self.unit, sums=sums):
+        for here in newton(
+            self.problem, family, regulariser, start, self.unit, sums=sums, gauge=self._gauge
+        ):
             if here.distance <= (min(precision, 1e-3) if family.robust else precision):
                 return here.family, here.position + (0 if family.robust else here.step)
         return here.family, here.position
@@ -59,9 +66,30 @@ class Solver:
         spreads[list(self.separating)] = WEAK_PRIOR
         design = table.sample.rows.design
         indicator = np.isin(objective.terms, design.order[: design.sparse_width])
-        sizes = np.where(indicator & (objective.scales <= 0.5), 1, 2 * objective.scales)
+        sizes = np.where(indicator & (objective.scales <= 0.5), 1, 2 * self._spreads)
         prior: Floats = sizes / spreads * np.sqrt(self._evidence / table.summary.rows)
         return prior
+
+    @cached_property
+    def sample_suffices(self) -> bool:
+        """Whether the sample has enough of each outcome to stand in for all rows."""
+        table = self.problem.table
+        outcome, y = table.reader.encoding.outcome, table.sample.rows.target
+        counts = (
+            np.bincount(y.astype(np.intp), minlength=len(outcome.classes))
+            if outcome.classes
+            else [np.count_nonzero(y)]
+        )
+        return table.is_small or bool(np.sort(counts)[-2:][0] >= 100 and min(counts) >= 3)
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        return usual_values(self.problem.table, self.objective)[1]
+
+    @cached_property
+    def _gauge(self) -> Floats:
+        """A step counts by what it does to the farthest rows too, whose curvature it may change."""
+        return np.append(1, self.objective.scales / self.problem.frame.objective.scales)[:, None]
 
     @cached_property
     def _evidence(self) -> float:
@@ -80,11 +108,12 @@ class Solver:
             return frozenset()
         slopes = (frame.mapping.matrix @ step)[self.objective.terms]
         moved = (step[0] ** 2).sum() + ((self.objective.factor[:-1, :-1] @ slopes) ** 2).sum()
+        moved = min(moved, ((slopes * self._spreads[:, None]) ** 2).sum())  # but for far rows
         ridge = frame.regulariser(self.objective, self.prior()).quadratic
         bent = step.ravel() @ here.sums.hessian @ step.ravel() / here.sums.weight
         bent += np.vdot(step, ridge @ step)
         certain = max(1e-6 / self.problem.table.summary.rows, 1e-9) * self._evidence
         if bent > certain * moved or moved * self.problem.table.summary.rows < 0.01:
             return frozenset()
-        sizes = abs(slopes).max(axis=1) * self.objective.scales
+        sizes = abs(slopes).max(axis=1) * self._spreads
         return frozenset(np.flatnonzero(sizes > 1e-3 * sizes.max()).tolist())

@@ -14,7 +14,7 @@ from gradserve.tables import Profile
 
 CLASSES = 100
 _AFFIRMATIVE = ("yes", "true", "1", "y", "t")
-_STARTS_AS_NUMBER = re.compile(r"[^\w]*\d[\d\s.,']*\D{0,3}")
+_NUMBER = re.compile(r"\W*\d[\d\s.,']*\W?")
 
 
 def choose_outcome(rows: Rows, selection: Selection, options: TrainOptions) -> Outcome:
@@ -55,7 +55,7 @@ def _guessed(column: Profile, counts: Counter[str]) -> FamilyName:
         return "binomial" if counts.keys() == {"0", "1"} else "gaussian"
     if len(counts) <= 2:
         return "binomial"
-    numeric = sum(count for label, count in counts.items() if _STARTS_AS_NUMBER.fullmatch(label))
+    numeric = sum(count for label, count in counts.items() if _NUMBER.fullmatch(label))
     if 2 * numeric >= counts.total() or 2 * len(counts) > counts.total():
         odd = [label for label in counts if not re.fullmatch(r"-?([1-9]\d*|0)(\.\d+)?", label)]
         detail = (

@@ -15,6 +15,9 @@ from gradserve.regression.inference import Whitener
 from gradserve.regression.moments import Basis, Transform, centring, moments
 from gradserve.regression.newton import Regulariser, Sums
 from gradserve.regression.objective import Objective
+from gradserve.schemas.training import TrainOptions
+
+FAR = 30  # times the usual deviation, from which a term's own is no scale to descend in
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,17 @@ class Frame:
         stretch = stretch if scaling == "whiten" else np.diag(stretch)
         return centring(self.basis, objective.terms, means, stretch)[:, :-1]
 
+    @cached_property
+    def _centred(self) -> Whitener | None:
+        """The mapping from rows less the basis's typical one, if they lie so far from 0 that
+        their products with the slopes would lose digits."""
+        dense, shift = self.basis.order[self.basis.constant :], self.basis.shift[:-1]
+        moved = shift @ self.mapping.matrix[dense]
+        far = abs(shift) @ abs(self.mapping.matrix[dense])
+        return (
+            Whitener(self.mapping.matrix, self.mapping.offset + moved) if far.max() > 1e4 else None
+        )
+
     def coefficients(self, position: Floats) -> Coefficients:
         intercepts, slopes = self.mapping.offset @ position, self.mapping.matrix @ position + 0.0
         if (bounds := self.objective.bounds) is not None:  # which rounding may have left
@@ -84,15 +98,17 @@ class Frame:
         self, family: Family, position: Floats, rows: Observations, curvature: str = "observed"
     ) -> Sums:
         """`curvature` is "observed", "expected" or "none"."""
-        y, weights, eta = (
-            rows.target,
-            rows.each_weight,
-            self.coefficients(position).linear(rows.design),
-        )
+        y, weights, design = rows.target, rows.each_weight, rows.design
+        mapping, coefficients = self._centred or self.mapping, self.coefficients(position)
+        if self._centred:
+            design = replace(design, dense=design.dense - self.basis.shift[:-1])
+            levels = np.pad(mapping.offset @ position, (bool(self.classes) * self.reference, 0))
+            coefficients = Coefficients(levels, coefficients.slopes)
+        eta = coefficients.linear(design)
         scores, curvatures = family.derivatives(y, eta)
         scores = self.free(scores) * weights[:, None]
-        gradient = self.mapping.matrix.T @ rows.design.transposed(scores)
-        gradient += np.outer(self.mapping.offset, scores.sum(axis=0))
+        gradient = mapping.matrix.T @ design.transposed(scores)
+        gradient += np.outer(mapping.offset, scores.sum(axis=0))
         figures = [weights @ each for each in family.figures(y, eta)]
         if curvature == "expected":
             curvatures = family.information(y, eta)
@@ -122,6 +138,37 @@ class Frame:
             for output in range(outputs):
                 hessian[output::outputs, output::outputs] += own[:, :, output]
         return hessian
+
+
+def frame_for(table: Summarised, objective: Objective, options: TrainOptions) -> Frame:
+    """Standardised; whitened where the terms are too ill-conditioned to solve with as they are."""
+    encoding, basis = table.reader.encoding, table.basis
+    whiten = basis.triangle is not None and not options.penalised and not options.bounds
+    middles, spreads = usual_values(table, objective)
+    if (spreads < objective.scales / FAR).any() and not (
+        options.penalty and options.penalty.l1_ratio
+    ):
+        # A far row decides its term's mean and deviation, but soon has no say in the curvature.
+        means = np.append(middles, objective.means[-1]) * objective.intercept
+        objective, whiten = replace(objective, means=means, scales=spreads), False
+        basis = Basis(basis.order, np.append(np.median(table.sample.rows.design.dense, axis=0), 0))
+    classes = len(encoding.outcome.classes) * (encoding.outcome.name == "multinomial")
+    coordinates = Coordinates(objective, "whiten" if whiten else "standardize")
+    return Frame(coordinates, basis, len(encoding.terms), classes, not options.penalised)
+
+
+def usual_values(table: Summarised, objective: Objective) -> tuple[Floats, Floats]:
+    """Each fitted term's mean and deviation, or where far rows decide those, the other rows'."""
+    design, width = table.sample.rows.design, len(table.summary.means) - 1
+    middles, spreads = table.summary.means[:-1].copy(), np.zeros(width)
+    spreads[objective.terms] = objective.scales
+    dense, (low, middle, high) = (
+        design.order[design.sparse_width :],
+        np.quantile(design.dense[:: len(design.dense) // 1000 + 1], [0.1, 0.5, 0.9], axis=0),
+    )
+    far = (low < high) & (high - low < spreads[dense] / 2)  # normal values span 2.56 deviations
+    middles[dense[far]], spreads[dense[far]] = middle[far], (high - low)[far]
+    return middles[objective.terms], spreads[objective.terms]
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,11 @@ from gradserve.fitting.baselines import Baselines
 from gradserve.fitting.estimate import Estimate, Optimum
 from gradserve.fitting.first_order import over_rows, recorder_for
 from gradserve.fitting.optimum import Solver
-from gradserve.fitting.problem import Frame, Problem
+from gradserve.fitting.problem import Problem, frame_for
 from gradserve.fitting.progress import Progress
 from gradserve.fitting.spec import Spec
 from gradserve.fitting.strengths import tune
 from gradserve.fitting.summarising import Summarised
-from gradserve.regression.coordinates import Coordinates
 from gradserve.regression.descent import CONVERGED, Step
 from gradserve.regression.design import Coefficients, Floats
 from gradserve.regression.families import Family, Huber, Quantile
@@ -35,11 +34,7 @@ def reweighted(
     table: Summarised, objective: Objective, baselines: Baselines, spec: Spec, progress: Progress
 ) -> Estimate:
     options, encoding = spec.options, table.reader.encoding
-    # A basis is refined when the terms are too ill-conditioned to solve with as they are.
-    whiten = table.basis.triangle is not None and not options.penalised and not options.bounds
-    coordinates = Coordinates(objective, "whiten" if whiten else "standardize")
-    classes = len(encoding.outcome.classes) * (encoding.outcome.name == "multinomial")
-    frame = Frame(coordinates, table.basis, len(encoding.terms), classes, not options.penalised)
+    frame = frame_for(table, objective, options)
     family, unit = _first_family(table, objective)
     solver = Solver(Problem(table, frame, progress.stage(0.6, 0.6)), objective, unit)
     null = frame.position(baselines.fitted_to()) * objective.intercept
@@ -49,13 +44,13 @@ def reweighted(
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
         solver = replace(solver, objective=objective)
 
-    start, given = null, options.init != "random" and not options.over_rows and not classes
+    start, given = null, options.init != "random" and not options.over_rows and not frame.classes
     if given:
         own = Coefficients(*spec.start(objective, encoding.terms))
         start = frame.position(own.among(objective.terms, frame.width))
         if not math.isfinite(solver.problem(family, start, "none").loss):
             raise Invalid("bad_start", "The coefficients in init make the cost overflow.")
-    elif not table.is_small:  # from a sample's optimum few passes remain
+    elif not table.is_small and solver.sample_suffices:  # from a sample's optimum few passes remain
         family, start = solver.among(None, sampled=True).rough(family, null, 0.05)
     solver, best, training, trajectory = _solve(solver, family, start, options, progress)
     family = _settled(best, solver)
@@ -104,8 +99,9 @@ def _settled(best: Iterate, solver: Solver) -> Family:
 
 def _typical_size(deviations: Floats) -> float:
     """The standard deviation that their median implies; their mean, if most are zero."""
-    median, mean = float(np.median(abs(deviations))), float(abs(deviations).mean())
-    return 1.4826 * median if median > 1e-9 * mean else mean
+    sizes = abs(deviations)
+    median, mean = float(np.median(sizes)), float(sizes.mean())
+    return 1.4826 * median if median > 1e-9 * np.quantile(sizes, 0.75) else mean
 
 
 def _solve(

@@ -11,7 +11,7 @@ import numpy as np
 from gradserve.fitting.optimum import Solver
 from gradserve.fitting.spec import too_few_to_search
 from gradserve.regression.design import Floats
-from gradserve.regression.families import Family, Huber, Quantile
+from gradserve.regression.families import Family, Quantile
 from gradserve.regression.folds import Trial, unflattered
 from gradserve.regression.objective import Penalty
 from gradserve.regression.scores import tally
@@ -37,8 +37,10 @@ def tune(
     pairs = [pair for pair in pairs if np.isin(pair[0], table.sample.cells).any()]
     if not pairs:
         raise too_few_to_search()
-    # The search is on the sample. A ridge is a fixed prior, and a lasso's limit falls as √rows.
+    # Where it can be, the search is on the sample.
+    # A ridge is a fixed prior, and a lasso's limit falls as √rows.
     shrink = (len(table.sample.rows) / table.summary.rows) ** (1 - ratio / 2)
+    shrink = shrink if solver.sample_suffices else 1
     trials, path = [], []
     for strength, trial, squared, nonzero in _search(solver, family, null, pairs, ratio):
         trials.append(trial)
@@ -55,12 +57,13 @@ def _search(
 ) -> Iterator[tuple[float, Trial, float, int]]:
     """Ever weaker penalties: each one's trial, held-out squared error, and count of slopes."""
     frame, sample = solver.problem.frame, solver.problem.table.sample
-    at_null = solver.among(None, sampled=True).problem(family, null)
+    sampled = solver.sample_suffices
+    at_null = solver.among(None, sampled=sampled).problem(family, null)
     slope, curvature = abs(at_null.gradient[1:]).max(initial=0), np.diag(at_null.hessian).mean()
     zeroing = (slope / at_null.weight or 1) / ratio if ratio else np.inf
-    flattening = 100 * curvature / at_null.weight / (1 - ratio) if ratio < 1 else np.inf
+    flattening = 100 * (curvature / at_null.weight or 1) / (1 - ratio) if ratio < 1 else np.inf
     strongest, weakest = min(zeroing, flattening), min(1e-4 * zeroing, 1e-7 * flattening)
-    solvers = [solver.among(cells, sampled=True) for cells in (*(own for own, _ in pairs), None)]
+    solvers = [solver.among(cells, sampled=sampled) for cells in (*(own for own, _ in pairs), None)]
     fits, tests = [(family, null)] * len(solvers), [sample.among([test]) for _, test in pairs]
     for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
         penalised = replace(solver.objective, penalty=Penalty(strength, ratio))
@@ -74,8 +77,13 @@ def _search(
             for fold, rows in zip(folds, tests, strict=True)
         ]
         total = reduce(add, tallies)
-        losses = [own.absolute if isinstance(family, Huber) else own.loss for own in tallies]
-        trial = Trial(folds, np.array(losses) / total.weight)
+        family, scored = fits[-1][0], zip(pairs, fits, strict=False)
+        sums = [
+            solver.among([test], sampled).problem(family, own, "none")
+            for (_, test), (_, own) in scored
+        ]
+        losses = np.array([family.true_cost(own.loss, own.figures) for own in sums])
+        trial = Trial(folds, losses / sum(own.weight for own in sums))
         yield strength, trial, total.rmse**2, int(np.count_nonzero(whole.slopes))
 
 

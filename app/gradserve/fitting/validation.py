@@ -83,10 +83,9 @@ def validate(
         own = {"rmse": metrics.cv_rmse, "r2": metrics.cv_r2, "baseline_rmse": metrics.baseline_rmse}
         return Scores(metrics, about(mae=mae, **own))
     nulls = {test: baselines.fitted_to(cells) for cells, test in split.pairs if test in folds}
-    work = partial(
-        _tallies, encoding, family, [estimate.coefficients, *filter(None, (folds, nulls))]
-    )
-    fitted, *others = table.reduce(work, lambda a, b: list(map(add, a, b)), report)
+    fits: list[Coefficients | Folds] = [estimate.coefficients, *filter(None, (folds, nulls))]
+    work = partial(_tallies, encoding, family, fits)
+    fitted, *others = table.reduce(work, _summed, report)
     validation = None
     if others:
         unseen, baseline = others
@@ -97,12 +96,36 @@ def validate(
             "baseline_rmse": baseline.rmse,
         }
         validation = about(**{name: finite(value) for name, value in scores.items()})
-    if estimate.optimum:
-        return Scores(
-            _family_metrics(table, estimate, family, [fitted, *others], report), validation
+    outcomes = float(np.sum(fitted.shifted)) + encoding.target.mean * fitted.weight
+    smearing, tallies = outcomes / fitted.predicted if encoding.target.log else 1, [fitted, *others]
+    if estimate.optimum and encoding.target.log:  # whose metrics, as ever, are of the log
+        as_fitted = encoding.changed(
+            target=encoding.target.model_copy(update={"log": False, "mean": 0})
         )
-    outcomes = float(fitted.shifted) + encoding.target.mean * fitted.weight
-    return Scores(metrics, validation, outcomes / fitted.predicted)
+        tallies = table.reduce(partial(_tallies, as_fitted, family, fits), _summed, report)
+    if estimate.optimum:
+        metrics = _family_metrics(table, estimate, family, tallies, report)
+    if family.robust and folds:
+        metrics = metrics.model_copy(update=_median_errors(table.sample, estimate, nulls))
+    return Scores(metrics, validation, smearing)
+
+
+def _summed(first: list[Tally], second: list[Tally]) -> list[Tally]:
+    return list(map(add, first, second))
+
+
+def _median_errors(sample: Encoded, estimate: Estimate, nulls: Folds) -> dict[str, float | None]:
+    """Unlike any mean, these can still tell models apart where some outcomes are wild."""
+    own = estimate.coefficients.linear(sample.rows.design)
+    fits = {
+        "": own,
+        "cv_": _by_folds(estimate.folds, sample),
+        "baseline_": _by_folds(nulls, sample),
+    }
+    return {
+        f"{prefix}median_error": finite(np.nanmedian(abs(sample.rows.target - linear)))
+        for prefix, linear in fits.items()
+    }
 
 
 def _family_metrics(

@@ -116,7 +116,9 @@ class Predictor:
             more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)
             below = np.hypot(below, -means * np.expm1(-more) if by_log else more)
             above = np.hypot(above, means * np.expm1(more) if by_log else more)
-        lower = (means - below).clip(min=0 if by_log else -np.inf)
+        lower, target = means - below, model.encoding.target
+        if target.low >= 0 and not target.log:
+            lower = np.maximum(lower, np.minimum(means, 0))
         # A count at the lower limit, above all a zero, must not be missed by a fraction.
         return np.array([np.floor(lower) if outcome.name == "poisson" else lower, means + above])
 

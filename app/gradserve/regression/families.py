@@ -40,6 +40,9 @@ class Family:
         """The curvature that is to be expected, which standard errors rest on."""
         return self.derivatives(y, eta)[1]
 
+    def scores(self, y: Floats, eta: Floats) -> Floats:
+        return self.derivatives(y, eta)[0]
+
     @property
     def has_dispersion(self) -> bool:
         """Whether the outcomes' variance must be estimated, and does not follow from the mean."""
@@ -205,7 +208,16 @@ class Quantile(Family):
         return self.level - below, (below * (1 - below) + 1e-12) / self.width
 
     def information(self, y: Floats, eta: Floats) -> Floats:
-        return replace(self, width=self.bandwidth).derivatives(y, eta)[1]
+        """The fit passes through some rows, which says nothing of how dense the others lie."""
+        density = replace(self, width=self.bandwidth).derivatives(y, eta)[1]
+        return np.where(
+            abs(y - eta) < min(30 * self.width, self.bandwidth / 100), density / 100, density
+        )
+
+    def scores(self, y: Floats, eta: Floats) -> Floats:
+        """For standard errors, in which a row that the fit passes through must not count as 0."""
+        scores, usual = self.derivatives(y, eta)[0], math.sqrt(self.level * (1 - self.level))
+        return np.where(abs(y - eta) < 5 * self.width, np.copysign(usual, scores), scores)
 
     def figures(self, y: Floats, eta: Floats) -> list[Floats]:
         """The pinball loss, and its gap to the dual value that the scores attain."""
@@ -216,8 +228,11 @@ class Quantile(Family):
         return float(figures[0])
 
     def distance(self, step: float, gain: float, figures: Floats, unit: float) -> float:
-        """The optimum need not be one point, so this is the share of the loss that could go."""
-        return float((figures[1] + abs(gain)) / max(figures[0], 1e-5 * unit))
+        """The optimum need not be one point, so this is the share of the loss that could go.
+
+        A wild row can make the loss as large as it likes, so at most one unit of it counts.
+        """
+        return float((figures[1] + abs(gain)) / min(max(figures[0], 1e-5 * unit), unit))
 
     def adapted(self, step: float, gain: float, figures: Floats) -> Self:
         return replace(self, width=self.width / 4) if gain <= figures[1] / 4 else self

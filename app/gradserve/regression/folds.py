@@ -173,7 +173,8 @@ class _Solver:
         self.scales = np.sqrt(np.where(constant, squares.clip(min=0) * (not intercept), variances))
         self.means = means * intercept
         second -= np.outer(self.means, self.means)
-        self.ridge = RIDGE * total[1:-1, 1:-1] / total[0, 0]
+        middle = total[0, 1:-1] / total[0, 0]  # which is not 0 in a model with no intercept
+        self.ridge = RIDGE * (total[1:-1, 1:-1] / total[0, 0] - np.outer(middle, middle))
         self.hessian, self.linear = second[:-1, :-1], second[:-1, -1]
         self.slopes = np.zeros_like(self.linear)
 

@@ -1,6 +1,6 @@
 """Prediction intervals from held-out residuals, which assume no shape for the errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ class Calibration:
     knots: Floats
     spreads: Floats
     draws: float | None  # where rows depend on each other, how many independent ones they are worth
+    zeros: Floats | None = None  # rows of predictions, and the share of their outcomes that are 0
 
     @classmethod
     def of(
@@ -34,6 +35,13 @@ class Calibration:
         spreads = spreads.clip(min=1e-3 * spreads.mean() or 1e-300)
         spread = cls(predictions, residuals, knots, spreads, draws).spread(predictions)
         return cls(predictions, residuals / spread, knots, spreads, draws)
+
+    def with_zeros(self, predictions: Floats, outcomes: Floats) -> "Calibration":
+        order, runs = np.argsort(predictions), int(np.clip(len(predictions) / 100, 1, 20))
+        return replace(
+            self,
+            zeros=np.array(_means_of_runs(predictions[order], 1.0 * (outcomes[order] == 0), runs)),
+        )
 
     def spread(self, predictions: Floats) -> Floats:
         """Past either end the line goes on as it ran over its last third."""
@@ -57,10 +65,11 @@ class Calibration:
             quantiles = self._known[level] = self._quantiles(level)
         centres, below, above = quantiles
         spread = self.spread(predictions)
-        return (
-            spread * np.interp(predictions, centres, below),
-            spread * np.interp(predictions, centres, above),
-        )
+        down, up = (spread * np.interp(predictions, centres, own) for own in (below, above))
+        if self.zeros is not None:  # where they fill much of the lower tail, it must reach them
+            common = np.interp(predictions, *self.zeros) > (1 - level) / 2
+            down = np.where(common, predictions, down)
+        return down, up
 
     @cached_property
     def _known(self) -> dict[float, Floats]:

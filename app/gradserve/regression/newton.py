@@ -3,6 +3,7 @@
 A position θ has a row for the level and for each term, and a column for each output.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from gradserve.regression.descent import descend
+from gradserve.regression.descent import CONVERGED, descend
 from gradserve.regression.design import Floats
 from gradserve.regression.families import Family
 from gradserve.regression.objective import Objective, Penalty
@@ -18,7 +19,7 @@ from gradserve.regression.plan import plan_descent
 from gradserve.schemas.training import DescentOptions
 
 ROUNDS = 500  # Newton needs about ten; narrowing a quantile's corner, about ten times that
-HALVINGS = 60
+HALVINGS = 50
 DAMPING = 1e-12  # of the Hessian's diagonal: above its rounding, and it does not move the optimum
 
 
@@ -80,29 +81,46 @@ def newton(
     *,
     by_descent: bool = False,
     sums: Sums | None = None,
+    gauge: Floats | float = 1,
 ) -> Iterator[Iterate]:
-    """Every position on the way, until the caller has seen enough or no step lowers the cost."""
-    sums = sums or evaluate(family, position)
+    """Every position on the way, until the caller has seen enough or no step lowers the cost.
+
+    A step is measured after multiplying it by `gauge`.
+    """
+    sums, before = sums or evaluate(family, position), math.inf
     for _ in range(ROUNDS):
         cost, figures = sums.loss / sums.weight, sums.figures / sums.weight
         gradient = sums.gradient / sums.weight + regulariser.quadratic @ position
         local = _Quadratic(sums.hessian / sums.weight, gradient, regulariser, position)
         step, penalty = local.minimum() - position, regulariser.cost(position)
         l1_rise = (regulariser.l1 * (abs(position + step) - abs(position))).sum()
-        length, gain = float(np.linalg.norm(step)), -float(np.vdot(gradient, step) + l1_rise)
+        length, gain = (
+            float(np.linalg.norm(gauge * step)),
+            -float(np.vdot(gradient, step) + l1_rise),
+        )
         steepness = float(np.linalg.norm(position - regulariser.nearest(position - gradient, 1)))
         distance = family.distance(length, gain, figures, unit)
         true_cost = family.true_cost(cost, figures) + penalty
         yield Iterate(position, family, sums, true_cost, steepness, step, distance)
+        if before / 2 < distance <= CONVERGED / 10 and not family.robust:
+            return  # only rounding is left
+        before = distance
         if (adapted := family.adapted(length, gain, figures)) is not family:
             sums = evaluate(family := adapted, position)
             continue
         goal = local.descended() if by_descent else position + step
-        for _ in range(HALVINGS):
+        for halving in range(HALVINGS):
             sums = evaluate(family, goal)
-            if sums.loss / sums.weight + regulariser.cost(goal) <= (cost + penalty) * (1 + 1e-14):
+            rise = sums.loss / sums.weight + regulariser.cost(goal) - (cost + penalty)
+            if abs(rise) <= 1e-14 * (cost + penalty):  # lost in rounding, but the slopes still tell
+                there = sums.gradient / sums.weight + regulariser.quadratic @ goal
+                rise = np.vdot(gradient + there, goal - position) / 2
+                rise += (regulariser.l1 * (abs(goal) - abs(position))).sum()
+            if rise <= -gain / 20 / 2**halving:  # a step that gains less may be going in circles
                 break
             goal = (position + goal) / 2
+            if np.linalg.norm(gauge * (goal - position)) < 1e-15 * unit:
+                return
         else:
             return
         if (goal == position).all():

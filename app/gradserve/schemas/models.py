@@ -67,12 +67,17 @@ class Metrics(Schema):
     mae: float | None = if_any()
     cv_mae: float | None = if_any()
     baseline_mae: float | None = if_any()
+    median_error: float | None = if_any()
+    cv_median_error: float | None = if_any()
+    baseline_median_error: float | None = if_any()
     scale: float | None = if_any("Huber's: residuals past 1.345 times this count as wild.")
 
     def errors(self) -> "Errors":
         """By the measure that suits the family."""
         measures = ("log_loss", "deviance", "pinball_loss", "mae")
         name = next((name for name in measures if getattr(self, name) is not None), "rmse")
+        if self.mae and self.median_error and self.mae > 5 * self.median_error:
+            name = "median_error"  # wild rows decide every mean
         values = (getattr(self, prefix + name) for prefix in ("", "cv_", "baseline_"))
         own, held_out, baseline = (math.nan if value is None else value for value in values)
         power = 0.5 if name in ("log_loss", "deviance") else 1
@@ -92,7 +97,7 @@ class Errors(NamedTuple):
 
     @property
     def against_baseline(self) -> float:
-        return (self.held_out / self.baseline) ** self.power if self.baseline > 0 else math.nan
+        return self.held_out / self.baseline if self.baseline > 0 else math.nan
 
     @property
     def against_own(self) -> float:

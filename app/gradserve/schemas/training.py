@@ -189,8 +189,7 @@ def family_faults(options: TrainOptions, family: FamilyName) -> list[str]:
     if options.target in options.log and family not in ("gaussian", "huber", "quantile"):
         faults.append("a log of the target needs family gaussian, huber or quantile")
     if family == "multinomial":
-        given = {"bounds": options.bounds, "hc3": options.standard_errors == "hc3"}
-        given["init by coefficients"] = isinstance(options.init, Start)
+        given = {"bounds": options.bounds, "init by coefficients": isinstance(options.init, Start)}
         faults += [f"{name} cannot be used for multinomial" for name, on in given.items() if on]
     return faults
 
