@@ -31,6 +31,24 @@ def settle():
             return
 
 
+class Median(float):
+    """Of some rounds, which it remembers."""
+
+    def __new__(cls, rounds):
+        median = super().__new__(cls, statistics.median(rounds))
+        median.rounds = rounds
+        return median
+
+
+def ratio(top, bottom):
+    """Of the medians, and then its range over the middle four fifths of the rounds."""
+    text = f"{top / bottom:,.1f}×"
+    if not (isinstance(top, Median) and isinstance(bottom, Median)):
+        return text
+    each = sorted(a / b for a, b in zip(top.rounds, bottom.rounds, strict=True))
+    return f"{text} ({each[len(each) // 10]:,.1f} to {each[-1 - len(each) // 10]:,.1f})"
+
+
 def turn_about(*sides, rounds=5, warm=2, between=None):
     """Each side's median seconds. They take turns, so that a slow spell falls on all."""
     times = []
@@ -42,7 +60,7 @@ def turn_about(*sides, rounds=5, warm=2, between=None):
             if between:  # which itself leaves afterwork
                 settle()
             times[-1].append(seconds(side))
-    return [statistics.median(side) for side in zip(*times[warm:], strict=True)]
+    return [Median(side) for side in zip(*times[warm:], strict=True)]
 
 
 def train(server, content, **options):
@@ -73,4 +91,4 @@ def row(*cells):
 
 
 def compared(work, ours, theirs, target):
-    row(work, shown(ours), shown(theirs), f"{theirs / ours:,.1f}×", target)
+    row(work, shown(ours), shown(theirs), ratio(theirs, ours), target)

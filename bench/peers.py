@@ -1,4 +1,4 @@
-"""H2O-3 and MLServer, installed apart from the product and run on loopback."""
+"""H2O-3, MLServer and glum, installed apart from the product and run on loopback."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from tests.harness.server import eventually, free_port
 
 PACKAGES = {
     "h2o": ["h2o"],
+    "glum": ["glum"],
     "mlserver": ["mlserver", "mlserver-sklearn", "httptools"],
 }
 
@@ -126,6 +127,25 @@ class H2O:
             time.sleep(max(0.002, 0.01 * (time.perf_counter() - began)))
             [job] = self.http.get(job["key"]["URL"]).json()["jobs"]
         assert job["status"] == "DONE", job["exception"]
+
+
+_GLUM = """
+import sys, time, glum, pandas
+table = pandas.read_csv(sys.argv[1])
+x, times = table.drop(columns="y").to_numpy(), []
+for _ in range(3):
+    began = time.perf_counter()
+    glum.GeneralizedLinearRegressor(family=sys.argv[2]).fit(x, table["y"])
+    times.append(time.perf_counter() - began)
+print(sorted(times)[1])
+"""
+
+
+def glum_seconds(table, family):
+    """For the fit alone, on rows that are already in memory."""
+    return float(
+        subprocess.check_output([installed("glum") / "bin/python", "-c", _GLUM, table, family])
+    )
 
 
 _FIT = """

@@ -12,11 +12,11 @@ from tests.harness.server import Server
 
 MILLION = (1_000_000, 20)
 ROWS = [
-    ("1,000,000 × 20", MILLION, 0, "2.5×"),
-    ("100,000 × 500", (100_000, 500), 0, "2.5×"),
-    ("1,000,000 × 10, and 10, 100 and 1,000 levels", (1_000_000, 10, (10, 100, 1000)), 0, "2×"),
-    ("1,000 × 5", (1000, 5), 0, "2×"),
-    ("1,000,000 × 20, five folds on both sides", MILLION, 5, "5×"),
+    ("900,000 × 22", (900_000, 22), 0, "3×"),
+    ("45,000 × 350", (45_000, 350), 0, "3×"),
+    ("650,000 × 9, and 7, 60 and 900 levels", (650_000, 9, (7, 60, 900)), 0, "2.5×"),
+    ("800 × 6", (800, 6), 0, "2×"),
+    ("900,000 × 22, five folds on both sides", (900_000, 22), 5, "5×"),
 ]
 
 
@@ -25,27 +25,27 @@ def run(folder):
         with peers.h2o(folder) as h2o:
             heading("training", "gradserve", f"H2O-3 {peers.version('h2o')}", "ratio", "target")
             for work, shape, folds, target in ROWS:
-                compared(work, *_from_csv(server, h2o, shape, folds), target)
+                compared(work, *from_csv(server, h2o, shape, folds), target)
             compared("1,000,000 × 20 again, other descent options", *_again(server, h2o), "4×")
         heading("iterating", "gradserve", "NumPy loop", "ratio", "target")
         compared("10,000 iterations on 1,000,000 × 20", *_iterations(server), "200×")
         _extras(server)
 
 
-def _from_csv(server, h2o, shape, folds):
-    content, models = csv_file(*shape).read_bytes(), []
+def from_csv(server, h2o, shape, folds, family="gaussian", **rounds):
+    content, models = csv_file(*shape, family=family).read_bytes(), []
 
     def theirs():
         h2o.load(content)
-        h2o.train(nfolds=folds)
+        h2o.train(nfolds=folds, family=family)
 
     times = turn_about(
-        lambda: models.append(train(server, content, cv_folds=folds)),
+        lambda: models.append(train(server, content, cv_folds=folds, family=family)),
         theirs,
         between=lambda: (clear(server), h2o.clear()),
-        **({"rounds": 50, "warm": 50} if shape[0] == 1000 else {}),
+        **({"rounds": 50, "warm": 50} if shape[0] <= 1000 else rounds),
     )
-    _check(models[-1], h2o.coefficients())
+    _check(models[-1], h2o.coefficients(), 1e-4 if family == "gaussian" else 1e-3)
     return times
 
 
@@ -64,10 +64,12 @@ def _again(server, h2o):
     return times
 
 
-def _check(model, theirs):
+def _check(model, theirs, tolerance=1e-4):
     ours = {"Intercept": model["intercept"], **model["coefficients"]}
     assert model["training"]["converged"]
-    np.testing.assert_allclose([theirs[term] for term in ours], list(ours.values()), 1e-4, 1e-6)
+    np.testing.assert_allclose(
+        [theirs[term] for term in ours], list(ours.values()), tolerance, 1e-6
+    )
 
 
 def _iterations(server):
@@ -104,14 +106,18 @@ def _iterations(server):
 def _extras(server):
     content = csv_file(*MILLION).read_bytes()
     lasso = '{"strength": "auto", "l1_ratio": 1}'
-    plain, folds, penalty = turn_about(
+    plain, classical, folds, penalty = turn_about(
         lambda: train(server, content, cv_folds=0),
+        lambda: train(server, content, validation="rows", standard_errors="classical"),
         lambda: train(server, content),
         lambda: train(server, content, penalty=lasso),
-        rounds=9,
+        rounds=7,
         between=lambda: clear(server),
     )
     heading("upload and train 1,000,000 × 20", "time", "added", "target")
     row("no cross-validation", shown(plain), "", "")
+    row(
+        "five folds by rows, classical errors", shown(classical), f"{classical / plain - 1:.0%}", ""
+    )
     row("five folds, the default", shown(folds), f"{folds / plain - 1:.0%}", "25%")
     row("five folds and an automatic lasso", shown(penalty), f"{penalty / plain - 1:.0%}", "50%")
