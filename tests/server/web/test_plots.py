@@ -134,3 +134,13 @@ def test_plots_that_are_asked_for_at_once_are_those_asked_for_in_turn(api):
 def test_a_server_that_draws_nothing_never_imports_matplotlib():
     script = "import sys, gradserve.server.application; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_names_and_rates_that_differ_a_little_are_told_apart(api):
+    tv, radio = "marketing_tv_spend_usd", "marketing_radio_spend_usd"
+    data = {tv: [1, 2, 3, 4, 5], radio: [2, 1, 4, 3, 7], "y": [2, 4, 5, 4, 5]}
+    first, second = (api.train(data, learning_rate=rate)["id"] for rate in (0.5, 0.5001))
+    names = api.http.get(f"/models/{first}/plots/coefficients.svg?width=330").text
+    assert "tv_sp" in names and "radio_sp" in names
+    rates = api.http.get(f"/models/{first}/plots/cost.svg?compare={second}").text
+    assert "rate 0.5:" in rates and "rate 0.5001:" in rates

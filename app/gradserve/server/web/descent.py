@@ -20,6 +20,7 @@ from gradserve.server.web.canvas import (
     SERIES,
     brief,
     label,
+    labels,
     legend,
 )
 from gradserve.service.registry.runs import Run
@@ -60,12 +61,13 @@ def _outcome(run: Run) -> str:
         state = f"converged in {steps}" if training.converged else f"stopped short at {steps}"
         state = "diverged" if training.stop_reason == "diverged" else state
     name = f" ({label(model.name, 12)}@{model.version})" if model.name else ""
+    digits = ".3g" if model.options["learning_rate"] == "auto" else ".12g"  # as it was typed
     if training and training.optimizer == "newton":
         return f"newton: {state}{name}"
     if training and training.batch_size and training.stop_reason != "diverged":
         above = f"{100 * (training.excess_cost or 0):.2g}% over the least"
-        return f"{training.optimizer}, rate {rate:.3g}: {above}{name}"
-    return f"rate {rate if rate == 'auto' else format(rate, '.3g')}: {state}{name}"
+        return f"{training.optimizer}, rate {rate:{digits}}: {above}{name}"
+    return f"rate {rate if rate == 'auto' else format(rate, digits)}: {state}{name}"
 
 
 def _cost_axis(axes: Axes, low: float, high: float, zero: float | None) -> None:
@@ -112,7 +114,7 @@ def _iteration_axis(axes: Axes, lengths: list[int], name: str) -> None:
 def draw_surface(figure: Figure, surface: Surface) -> None:
     axes, window = figure.subplots(), surface.window()
     intercept = "intercept, features centred" if surface.centred else "intercept"
-    names = [intercept if t == INTERCEPT else f"slope of {label(t, 20)}" for t in surface.terms]
+    names = [intercept if t == INTERCEPT else f"slope of {t}" for t in labels(surface.terms, 20)]
     if len(names) == 1:
         grid = np.linspace(window[0], window[1], 200)
         axes.plot(grid, surface.least + surface.rise(grid), color=BLUE)

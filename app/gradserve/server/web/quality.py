@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gradserve.model.plots.quality import Effects, Line, Points
 from gradserve.regression.design import Floats
-from gradserve.server.web.canvas import BLUE, MUTED, ORANGE, brief, label, legend
+from gradserve.server.web.canvas import BLUE, MUTED, ORANGE, brief, label, labels, legend
 
 _DRAWABLE_DAYS = (-700_000, 2_900_000)  # matplotlib's calendar runs from the year 1 to 9999
 
@@ -71,7 +71,7 @@ def draw_effects(figure: Figure, effects: Effects, level: float, letters: int) -
     if effects.limits is not None:
         axes.hlines(places, *effects.limits.T, color=BLUE, label=f"{100 * level:g}% limits")
         legend(figure, 1)
-    axes.set_yticks(places, [label(term, letters) for term in effects.terms])
+    axes.set_yticks(places, labels(effects.terms, letters))
     axes.set(ylim=(len(places) - 0.4, -0.6), xlabel="standardised slope")
     if effects.total > len(places):
         axes.set_title(f"the largest {len(places)} of {effects.total:,}")
