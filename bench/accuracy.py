@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression
 
 from bench.measure import heading, row
-from tests.harness.nist import DIGITS, certified_set, correct_digits, with_powers
+from tests.harness.nist import SETS, certified_set, correct_digits, with_powers
 from tests.harness.server import Server
 from tests.harness.tables import estimates, with_ones
 
@@ -20,7 +20,7 @@ def run(folder):
         return
     heading("correct digits, worst coefficient", "gradserve", "statsmodels", "scikit-learn")
     with Server(folder) as server, warnings.catch_warnings(action="ignore"):
-        for name in sorted(DIGITS):
+        for name in SETS:
             table, certified = certified_set(Path(data), name)
             intercept, degree = certified["intercept"], certified.get("degree") or 1
             powers = {"x": degree} if degree > 1 else {}

@@ -76,3 +76,8 @@ def quoted(*texts: object, most: int = 8) -> str:
     ]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(shown) + rest
+
+
+def figure(value: float) -> str:
+    """A number for a message: four digits, or a large one in full."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

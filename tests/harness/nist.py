@@ -5,20 +5,19 @@ import json
 import math
 from fractions import Fraction
 
-# The correct digits that the worst coefficient must have.
-DIGITS = {
-    "noint1": 14,
-    "noint2": 14,
-    "longley": 12,
-    "wampler2": 12,
-    "norris": 11,
-    "pontius": 11,
-    "wampler1": 8.5,
-    "wampler3": 8.5,
-    "filip": 7,
-    "wampler4": 7,
-    "wampler5": 5.5,
-}
+SETS = [
+    "filip",
+    "longley",
+    "noint1",
+    "noint2",
+    "norris",
+    "pontius",
+    "wampler1",
+    "wampler2",
+    "wampler3",
+    "wampler4",
+    "wampler5",
+]
 
 
 def certified_set(reference_data, name):

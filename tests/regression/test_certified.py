@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.harness.nist import DIGITS, certified_set, correct_digits, with_powers
+from tests.harness.nist import SETS, certified_set, correct_digits, with_powers
 from tests.harness.server import notes
 
 
 @pytest.mark.parametrize("powers", ["as columns", "by option"])
-@pytest.mark.parametrize("name", DIGITS)
+@pytest.mark.parametrize("name", SETS)
 def test_defaults_reach_the_certified_values(api, reference_data, name, powers):
     data, certified = certified_set(reference_data, name)
     options = {"fit_intercept": certified["intercept"]}

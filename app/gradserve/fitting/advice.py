@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gradserve import limits
-from gradserve.errors import quoted
+from gradserve.errors import figure, quoted
 from gradserve.features.encoding import Encoding
 from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.splits import Split
@@ -124,16 +124,16 @@ def score_notes(metrics: Metrics, split: Split, has_terms: bool) -> list[Note]:
     notes = []
     if errors.against_baseline >= 0.99:
         message = (
-            f"On rows that it has not seen, the model's {name} ({held_out:.4g}) is no better than "
-            f"that of always predicting the mean ({baseline:.4g})."
+            f"On rows that it has not seen, the model's {name} ({figure(held_out)}) is no "
+            f"better than that of always predicting the mean ({figure(baseline)})."
         )
         notes.append(Note(code="no_better_than_mean", message=message))
     squares = [max(error, 0) ** (2 * errors.power) for error in (own, held_out, baseline)]
     if squares[1] > 1.25**2 * squares[0] and squares[1] - squares[0] > 0.02 * squares[2]:
         unseen = {"rows": "rows that it has not seen", "time": "later rows", "group": "new groups"}
         message = (
-            f"The model overfits: its {name} is {own:.4g} on its own rows but {held_out:.4g} on "
-            f"{unseen[split.by]}. Try a penalty, fewer features or more rows."
+            f"The model overfits: its {name} is {figure(own)} on its own rows but "
+            f"{figure(held_out)} on {unseen[split.by]}. Try a penalty, or fewer features."
         )
         notes.append(Note(code="overfit", message=message))
     return notes
@@ -177,7 +177,7 @@ def target_notes(encoding: Encoding, sample: Observations, fit: Coefficients) ->
         family = "poisson"
     message = (
         f"{quoted(target.column)} is never negative, but the model predicts as little as "
-        f"{fitted.min():.4g}, and below zero for {impossible.mean():.1%} of its own rows. "
+        f"{figure(fitted.min())}, and below zero for {impossible.mean():.1%} of its own rows. "
         f"Try family {family}."
     )
     return [Note(code="below_zero", message=message, columns=[target.column])]

@@ -38,9 +38,9 @@ def assess(
     objective, rows, asked = estimate.objective, table.sample.rows, options.standard_errors
     influence, local = influence_of(table, estimate, report)
     signs = _Signs(influence.leverage(rows))
-    if not estimate.optimum and influence.sigma and estimate.metrics.log_likelihood is None:
-        asked = "classical" if asked == "auto" else asked  # an exact fit leaves only rounding
-    elif not table.reader.encoding.outcome.classes:
+    # An exact fit leaves only rounding, and a label no residual to speak of.
+    exact = not estimate.optimum and estimate.metrics.log_likelihood is None and influence.sigma
+    if not (exact or table.reader.encoding.outcome.classes):
         signs = _signs(influence, rows, signs.leverage)
     if rows.weights is not None and not influence.family.has_dispersion:
         signs = replace(signs, doubt="classical errors would take each weight for a count of rows")

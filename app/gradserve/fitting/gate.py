@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from gradserve.errors import Invalid, quoted
+from gradserve.errors import Invalid, figure, quoted
 from gradserve.features.design import outcomes_of
 from gradserve.features.encoding import Encoding
+from gradserve.features.terms import Variable
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.validation import HeldOut
 from gradserve.model.evaluation import misses_of
@@ -18,7 +19,7 @@ from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats
 from gradserve.regression.families import Quantile
 from gradserve.schemas.models import Result
-from gradserve.tables import conformed
+from gradserve.tables import conformed, matching_names
 
 TENFOLD = 7  # a change of units, with room for the target to have moved as well
 # How much more error is clearly more. Scores in time order rest on fewer, less alike stretches.
@@ -34,7 +35,9 @@ class Version:
 def objection(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | None:
     """Why `new`, which was fitted to `rows`, should not go live."""
     return (
-        next(_refusals(new.model.encoding, live.model.encoding), None)
+        next(
+            _refusals(new.model.encoding, _named_as(new.model.encoding, live.model.encoding)), None
+        )
         or _rescaled(new.model, live.model)
         or _useless(new.result, live.result)
         or _worse(new, live, held_out, rows)
@@ -43,10 +46,26 @@ def objection(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str
 
 def in_order_of(live: Encoding, new: Encoding) -> Encoding:
     """With the live one's order of features, and reading any matrix as that one does."""
+    live = _named_as(new, live)
     order = dict.fromkeys([*(name for name in live.types if name in new.types), *new.types])
     wider = [names for names in (list(live.types), *live.matrices) if set(names) > set(order)]
     types = {name: new.types[name] for name in order}
     return new.changed(types=types, matrices=[*wider, *(m for m in new.matrices if m not in wider)])
+
+
+def _named_as(new: Encoding, live: Encoding) -> Encoding:
+    """The live one's columns under the new one's names. A request may have either letter case."""
+    names = matching_names([live.target.column, *live.types], [new.target.column, *new.types])
+
+    def renamed(variable: Variable) -> Variable:
+        return variable.model_copy(update={"column": names.get(variable.column, variable.column)})
+
+    return live.changed(
+        target=renamed(live.target),
+        types={names.get(name, name): kind for name, kind in live.types.items()},
+        variables=list(map(renamed, live.variables)),
+        matrices=[[names.get(name, name) for name in matrix] for matrix in live.matrices],
+    )
 
 
 def _refusals(new: Encoding, live: Encoding) -> Iterator[str]:
@@ -102,7 +121,8 @@ def _rescaled(new: FittedModel, live: FittedModel) -> str | None:
     if not pairs or any(min(pair) * TENFOLD >= max(pair) for pair in pairs):
         return None
     now, before = pairs[0]
-    return f"its target is typically {now:.4g}, and the live one's {before:.4g}: check the units"
+    sizes = f"typically {figure(now)}, and the live one's {figure(before)}"
+    return f"its target is {sizes}: check the units"
 
 
 def _sizes(model: FittedModel) -> tuple[float, float]:
@@ -117,9 +137,9 @@ def _useless(new: Result, live: Result) -> str | None:
     if not (ours.against_baseline >= 0.99 and theirs.against_baseline < 0.95):
         return None
     return (
-        f"its held-out {ours.name} ({ours.held_out:.4g}) is no better than the mean's "
-        f"({ours.baseline:.4g}), while the live one's {theirs.name} ({theirs.held_out:.4g}) is "
-        f"well under the mean's ({theirs.baseline:.4g})"
+        f"its held-out {ours.name} ({figure(ours.held_out)}) is no better than the mean's "
+        f"({figure(ours.baseline)}), while the live one's {theirs.name} "
+        f"({figure(theirs.held_out)}) is well under the mean's ({figure(theirs.baseline)})"
     )
 
 
@@ -150,7 +170,7 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     if negligible or not _clearly_more(losses, live_losses, factor):
         return None
     new_loss, live_loss = (own.mean() ** (1 / power) for own in (losses, live_losses))
-    figures = f"its {name} is {new_loss:.4g}, and the live one's {live_loss:.4g}"
+    figures = f"its {name} is {figure(new_loss)}, and the live one's {figure(live_loss)}"
     return f"on the same {len(losses):,} rows {figures}"
 
 
@@ -216,4 +236,4 @@ def _worse_by_own_score(new: Result, live: Result) -> str | None:
     error, live_error = ((r.validation and r.validation.rmse) or math.nan for r in (new, live))
     if not error > WORSE_ON_OTHER_ROWS * live_error:
         return None
-    return f"its held-out error is {error:.4g}, and the live one's {live_error:.4g}"
+    return f"its held-out error is {figure(error)}, and the live one's {figure(live_error)}"

@@ -78,10 +78,12 @@ class Calibration:
     def _quantiles(self, level: float) -> Floats:
         rows = len(self.residuals)
         if self.draws or rows * (1 - level) < TAIL / 4:
-            reach, share = _upper_quantile(abs(self.residuals), level), (1 + level) / 2
+            # Where rows depend on each other, the side that they have leant to is no guide.
+            middle = 0 if self.draws else float(np.median(self.residuals))
+            reach, share = _upper_quantile(abs(self.residuals - middle), level), (1 + level) / 2
             if self.draws:
                 reach *= special.stdtrit(self.draws, share) / special.ndtri(share)
-            return np.array([[0], [reach], [reach]])
+            return np.array([[0], [max(reach - middle, 0)], [max(reach + middle, 0)]])
         count = int(np.clip(rows * (1 - level) / TAIL + 1e-9, 1, WINDOWS))
         ends, tail = _ends_of_runs(self.predictions, count), (1 + level) / 2
         windows = zip(np.split(self.predictions, ends), np.split(self.residuals, ends), strict=True)

@@ -111,6 +111,12 @@ def test_a_name_keeps_its_order_of_features(api, name):
     assert by_matrix(api, name, [1, 5, 9]) == approx(109)
 
 
+def test_a_header_in_another_letter_case_is_the_same_contract(api, name):
+    train(api, {"a": A, "b": B, "y": 100 * A + B}, name)
+    assert train(api, {"B": B, "A": A, "Y": 100 * A + B}, name)["live"]
+    assert by_matrix(api, name, [1, 9]) == approx(109)
+
+
 def test_x_means_the_same_columns_in_training_and_prediction(api):
     rows = {"X": np.column_stack([A, B]).tolist(), "y": (100 * A + B).tolist()}
     model = api.post("/train", {**rows, "features": ["x2", "x1"]}, wait=60)
