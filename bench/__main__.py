@@ -7,12 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, growth, honesty, pieces, serving, training, weekly, wide
+from bench import accuracy, growth, honesty, pieces, serving, terms, training, weekly, wide
 from bench.measure import WORK
 
 PARTS = {
     part.__name__[6:]: part
-    for part in (training, serving, growth, accuracy, honesty, wide, pieces, weekly)
+    for part in (training, serving, growth, accuracy, honesty, terms, wide, pieces, weekly)
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -16,5 +16,6 @@ SPARSENESS = 50
 CELL_CHARACTERS = 131_072  # four times what a spreadsheet's cell holds
 TAIL_BYTES = 64 * MIB  # of text held while looking for the ends of 40 rows
 TERMS = 5_000  # a summary holds terms² numbers
+LEVELS = 1_000_000  # of a pooled category; a served model holds each in memory
 ITERATIONS = 10_000_000
 ATTEMPTS = 3

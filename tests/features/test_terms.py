@@ -156,7 +156,7 @@ def test_predictions_do_not_depend_on_row_or_column_order(api, seed):
     assert first == approx(second, rel=1e-10)
 
 
-WIDE = {"code": [f"c{i % 6000}" for i in range(24_000)], "y": list(range(24_000))}
+WIDE = {"code": [f"c{i % 3000}" for i in range(9000)], "x": [*range(9000)], "y": [*range(9000)]}
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ WIDE = {"code": [f"c{i % 6000}" for i in range(24_000)], "y": list(range(24_000)
         ({**B, "x": [1e200, 1, 2, 3, 4]}, {}, "extreme_values", "'x'"),
         ({**B, "x": [1, 2, "12 approx", 4, 5]}, {}, "unreadable_column", "12 approx"),
         (B, {"penalty": {}, "cv_folds": 6}, "too_few_rows", "cv_folds"),
-        (WIDE, {}, "too_many_terms", "'code'"),
+        (WIDE, {"interactions": [["code", "x"]]}, "too_many_terms", "'code'"),
     ],
 )
 def test_what_the_columns_show_is_refused_at_once(api, data, options, code, word):

@@ -151,6 +151,9 @@ def test_a_familys_export_predicts_as_the_service_does(api, exported, family):
         {"interactions": [["area", "rooms"], [ODD, "sold"], ["area", ODD, "lift"]]},
         {"categorical": ["rooms"], "interactions": [[ODD, "lift", "rooms"]]},
         {"penalty": {"strength": 1, "l1_ratio": 1}},
+        {"splines": ["area", "sold"], "log": ["area"], "interactions": [["area", "sold"]]},
+        {"pooled": [ODD, "rooms"], "splines": ["area"], "interactions": [["area", ODD, "lift"]]},
+        {"interactions": [["hour(sold)", "lift"]], "no_trend": ["sold"], "blank_marks": ["area"]},
     ],
     ids=lambda options: "+".join(options),
 )
@@ -167,13 +170,27 @@ def test_a_row_that_the_service_refuses_has_no_prediction(api, exported):
     known["sold"] = [sold.replace(hour=sold.hour % 2) for sold in known["sold"]]
     options = {"categorical": ["rooms"], "date_parts": {"sold": ["hour"]}, "log": ["area", "y"]}
     model = trained(api, known, missing="error", interactions=[[ODD, "lift"]], **options)
-    faults = [(ODD, "new"), (ODD, "its"), ("rooms", 3), ("sold", datetime(1970, 1, 1, 5))]
+    faults = [(ODD, "new"), (ODD, "its"), ("rooms", 3)]
     faults += [("area", 0.0), ("area", -1.0), *((name, None) for name in known)]
     new = {name: values[: len(faults) + 1] for name, values in known.items()}
     for row, (name, value) in enumerate(faults):
         new[name][row] = value
     expected = served(api, model, new)
     assert [value is None for value in expected] == [True] * len(faults) + [False]
+    assert exported(model, new) == close(expected)
+
+
+@every_export
+def test_new_levels_of_pools_and_of_date_parts_are_the_average(api, exported):
+    known = houses(0, 2400, 0) | {ODD: [f"shop {row // 2}" for row in range(2400)]}
+    known["sold"] = [sold.replace(hour=sold.hour % 2) for sold in known["sold"]]
+    y = [row // 2 % 7 + known["area"][row] / 30 - 1 + row % 3 for row in range(2400)]
+    options = {"pooled": [ODD, "rooms"], "interactions": [["hour(sold)", "area"]]}
+    model = api.train(as_json(known) | {"y": y}, non_negative=True, **options)
+    new = houses(1, 6, 0) | {ODD: ["shop 3", "new", None] * 2, "rooms": [2, 3] * 3}
+    new["area"][0] = -1e4
+    expected = served(api, model, new)
+    assert expected[0] == 0 < min(expected[1:])
     assert exported(model, new) == close(expected)
 
 

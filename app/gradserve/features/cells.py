@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from gradserve.features.encoding import Encoding
-from gradserve.features.terms import Category
+from gradserve.features.terms.category import FILLED_LEVEL, Category
 from gradserve.regression.design import Floats, Indices
-from gradserve.schemas.training import DatePart
+from gradserve.schemas.training import Part
 from gradserve.tables import MICROSECONDS_A_DAY, cell_label
 
 UNSEEN = -1
@@ -20,7 +20,7 @@ class Cells(NamedTuple):
     codes: Indices  # (rows, categories)
     piece: pl.DataFrame | None = None  # what they were read from, if a level may be unseen
 
-    def rows(self, chosen: Indices) -> "Cells":
+    def rows(self, chosen: Indices | slice) -> "Cells":
         return Cells(self.numbers[chosen], self.codes[chosen])
 
 
@@ -42,9 +42,11 @@ def numbers_in(column: pl.Series) -> Floats:
     return days
 
 
-def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
-    """A column as a category: its own text, its numbers spelt out, or one part of its dates."""
+def labels_in(column: pl.Series, part: Part | None) -> pl.Series:
+    """A column as a category: its own text, its numbers spelt out, or one part of its cells."""
     column = column.alias("label")  # polars would read a name such as ^a$ as a pattern
+    if part == "blank":
+        return column.is_null().replace_strict({False: FILLED_LEVEL}, default=None)
     if part:
         parts = {"month": column.dt.month, "weekday": column.dt.weekday, "hour": column.dt.hour}
         return parts[part]().cast(pl.String)
@@ -56,14 +58,11 @@ def labels_in(column: pl.Series, part: DatePart | None) -> pl.Series:
 
 
 def codes_in(piece: pl.DataFrame, category: Category) -> Indices:
-    known = category.codes
     labels = labels_in(piece.get_column(category.column), category.part)
-    spellings = [label for label in known if label is not None]
-    places = labels.cast(pl.Enum(spellings), strict=False).to_physical()
-    lookup = np.array([*(known[label] for label in spellings), UNSEEN])
-    if places.has_nulls():
-        places = places.cast(pl.Int64).fill_null(-1)
-    codes: Indices = lookup[places.to_numpy()]
+    places = labels.cast(category.labels, strict=False).to_physical()
+    codes: Indices = places.cast(pl.Int64).fill_null(UNSEEN).to_numpy(writable=True)
     if labels.has_nulls():
-        codes[labels.is_null().to_numpy()] = known.get(None, BLANK)
+        codes[labels.is_null().to_numpy()] = (
+            len(category.levels) - 1 if category.levels[-1] is None else BLANK
+        )
     return codes

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gradserve.features.cells import Cells, cells_of, codes_in, numbers_in
-from gradserve.features.encoding import Encoding
+from gradserve.features.encoding import Encoding, Layout
 from gradserve.features.terms import Category
 from gradserve.regression.design import Design, Floats, Indices, Observations
 from gradserve.regression.moments import Basis
@@ -15,26 +15,33 @@ from gradserve.regression.moments import Basis
 def design_of(encoding: Encoding, cells: Cells) -> Design:
     """Blank numbers take the mean, and a negative code takes the average level."""
     layout = encoding.layout
-    numbers, codes = cells.numbers, cells.codes
+    numbers, codes = filled_and_logged(layout, cells.numbers), cells.codes
+    levels = _levels(encoding, codes) if encoding.pools else None
+    dense = numbers[:, : len(layout.dense)]
+    offset = None if layout.offset is None else numbers[:, layout.offset]
+    if not layout.plain:
+        columns = [
+            block_values(encoding, number, numbers, codes)[1][:, 0] for number in layout.dense
+        ]
+        dense = np.reshape(columns, (len(columns), len(numbers))).T
+    if not layout.sparse:
+        return Design(codes[:, :0], numbers[:, :0], dense, layout.order, offset, levels)
+    places, values, start = [], [], 0
+    for number in layout.sparse:
+        own_places, own_values = block_values(encoding, number, numbers, codes)
+        places.append(np.broadcast_to(own_places + start, own_values.shape))
+        values.append(own_values)
+        start += encoding.widths[number]
+    return Design(np.hstack(places), np.hstack(values), dense, layout.order, offset, levels)
+
+
+def filled_and_logged(layout: Layout, numbers: Floats) -> Floats:
     if (blank := np.isnan(numbers)).any():
         numbers = np.where(blank, layout.means, numbers)
     if layout.logged:
         numbers = numbers.copy(order="F")
         numbers[:, layout.logged] = np.log(numbers[:, layout.logged])
-    dense = numbers[:, : len(layout.dense)]
-    offset = None if layout.offset is None else numbers[:, layout.offset]
-    if not layout.plain:
-        columns = [_block(encoding, number, numbers, codes)[1][:, 0] for number in layout.dense]
-        dense = np.reshape(columns, (len(columns), len(numbers))).T
-    if not layout.sparse:
-        return Design(codes[:, :0], numbers[:, :0], dense, layout.order, offset)
-    places, values, start = [], [], 0
-    for number in layout.sparse:
-        own_places, own_values = _block(encoding, number, numbers, codes)
-        places.append(np.broadcast_to(own_places + start, own_values.shape))
-        values.append(own_values)
-        start += encoding.widths[number]
-    return Design(np.hstack(places), np.hstack(values), dense, layout.order, offset)
+    return numbers
 
 
 def observations(encoding: Encoding, piece: pl.DataFrame, weights: str | None) -> Observations:
@@ -62,7 +69,9 @@ def target_of(encoding: Encoding, outcomes: Floats) -> Floats:
 
 def outcomes_of(encoding: Encoding, targets: Floats) -> Floats:
     """Back in the target column's own units."""
-    return np.exp(targets) if encoding.target.log else targets
+    if encoding.target.log:
+        return np.exp(targets)
+    return targets.clip(min=0) if encoding.non_negative else targets
 
 
 def first_basis(encoding: Encoding) -> Basis:
@@ -73,7 +82,7 @@ def first_basis(encoding: Encoding) -> Basis:
     return Basis.around(design_of(encoding, typical), target[0])
 
 
-def _block(
+def block_values(
     encoding: Encoding, number: int, numbers: Floats, codes: Indices
 ) -> tuple[Indices, Floats]:
     """For each row, which of a block's terms may not be zero, and their values."""
@@ -90,6 +99,11 @@ def _block(
         places = _flat(places[:, :, None] * size + more[:, None])
         values = _flat(values[:, :, None] * factors[:, None])
     return places, values
+
+
+def _levels(encoding: Encoding, codes: Indices) -> Indices:
+    own = codes[:, [encoding.layout.slots[index] for index in encoding.pools]]
+    return np.where(own < 0, -1, own + [span.start for span in encoding.pool_spans])
 
 
 def _flat(pairs: Any) -> Any:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, pairwise, product, starmap
 from typing import Literal, cast
 
 import numpy as np
@@ -21,11 +21,11 @@ class Block(Schema):
 
     variables: list[int]
     power: int = 1
-    first_level: int = 1  # 0 where the reference level has a term too
+    first_level: int = 1  # 0 where the reference level, or the first spline, has a term too
 
     def skipped(self, variable: Variable) -> int:
         """How many of a variable's basis have no term here."""
-        return self.first_level * variable.coded
+        return self.first_level * variable.sparse
 
 
 class Encoding(Schema):
@@ -37,6 +37,8 @@ class Encoding(Schema):
     variables: list[Variable]
     blocks: list[Block]
     fills_blanks: bool
+    pools: list[int] = []  # pooled variables with too many levels to have terms
+    non_negative: bool = False  # whether predictions stop at zero
     # Wider unnamed matrices that it also reads: the `X` of training, or an earlier version's.
     matrices: list[list[str]] = []
     conventions: Conventions = NO_CONVENTIONS  # of the training table
@@ -46,6 +48,13 @@ class Encoding(Schema):
 
     def columns(self, block: Block) -> list[str]:
         return [factor.column for factor in self.factors(block)]
+
+    def name(self, block: Block) -> str:
+        """As options would name it."""
+        return ":".join(f.name if f.part else f.column for f in self.factors(block))
+
+    def shrinks(self, block: Block) -> bool:
+        return any(factor.shrunk for factor in self.factors(block))
 
     def bases(self, block: Block) -> list[list[str]]:
         return [f.basis(block.power)[block.skipped(f) :] for f in self.factors(block)]
@@ -70,6 +79,23 @@ class Encoding(Schema):
         return [columns for columns, width in each for _ in range(width)]
 
     @cached_property
+    def shrunk(self) -> list[int]:
+        """The terms that are penalised."""
+        shrinks = np.array([self.shrinks(block) for block in self.blocks], dtype=bool)
+        return np.flatnonzero(shrinks.repeat(np.array(self.widths, int))).tolist()
+
+    @property
+    def pooled(self) -> list[Category]:
+        """The variables of `pools`."""
+        return [cast(Category, self.variables[index]) for index in self.pools]
+
+    @cached_property
+    def pool_spans(self) -> list[slice]:
+        """Where each pool's levels lie among a model's effects."""
+        ends = accumulate((len(category.levels) for category in self.pooled), initial=0)
+        return list(starmap(slice, pairwise(ends)))
+
+    @cached_property
     def layout(self) -> "Layout":
         return Layout.of(self)
 
@@ -83,6 +109,7 @@ class Encoding(Schema):
         return self.changed(
             types={name: kind for name, kind in self.types.items() if name not in columns},
             variables=[self.variables[index] for index in kept],
+            pools=[place[index] for index in self.pools],
             blocks=[
                 block.model_copy(update={"variables": [place[index] for index in block.variables]})
                 for block in self.blocks
@@ -111,10 +138,12 @@ class Layout:
     @classmethod
     def of(cls, encoding: Encoding) -> "Layout":
         by_coding: tuple[list[Variable], list[Variable]] = [], []
-        slots = []
+        slot_of: dict[tuple[str, str | None], int] = {}  # curves of one column share its cells
         for variable in encoding.variables:
-            slots.append(len(by_coding[variable.coded]))
-            by_coding[variable.coded].append(variable)
+            if (origin := (variable.column, variable.part)) not in slot_of:
+                slot_of[origin] = len(by_coding[variable.coded])
+                by_coding[variable.coded].append(variable)
+        slots = [slot_of[variable.column, variable.part] for variable in encoding.variables]
         quantities, categories = cast(tuple[list[Quantity], list[Category]], by_coding)
         is_dense = [not any(f.sparse for f in encoding.factors(b)) for b in encoding.blocks]
         dense = [number for number, flag in enumerate(is_dense) if flag]

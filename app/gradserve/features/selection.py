@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from gradserve.errors import Invalid, quoted, repeats
+from gradserve.features.origins import check_agreement, origin_of, spelt_out
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import ByGroup, TermOptions, numbered_columns
@@ -54,9 +55,12 @@ class Selection:
 
 def select(profiles: list[Profile], options: TermOptions) -> Selection:
     columns = {profile.name: profile for profile in profiles}
+    options = spelt_out(options, {p.name for p in profiles if p.type == "number"}, columns)
     shaped = [*options.categorical, *options.date_parts, *options.polynomial]
+    shaped += [*options.splines, *options.blank_marks, *options.no_trend]
     shaped += [name for name in options.log if name != options.target]
-    shaped += [name for names in options.interactions for name in names]
+    parts = [name for names in (options.pooled, *options.interactions) for name in names]
+    shaped += [origin_of(name, columns)[0] for name in parts]
     offsets = [name for name in (options.exposure, options.offset) if name is not None]
     named = {*shaped, *(options.features or []), *offsets}
     reserved = options.reserved
@@ -79,6 +83,7 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
         else:
             types[name] = _type_of(columns[name], options)
     _check_roles(columns, options, types, reserved)
+    check_agreement(options)
 
     with_blanks = [name for name in types if columns[name].missing]
     required = [name for name in (*reserved, *offsets) if columns[name].missing]
@@ -181,6 +186,10 @@ def _check_roles(
     need(reserved[1:], {"number"}, "A column of weights")
     need(options.log, {"number"}, "A column in log")
     need(options.polynomial, {"number", "date"}, "A column in polynomial")
+    need(options.splines, {"number", "date"}, "A column in splines")
+    need(options.blank_marks, {"number", "date"}, "A column in blank_marks")
+    need(columns.keys() & options.pooled, {"number", "category"}, "A column in pooled")
+    need(options.no_trend, {"date"}, "A column in no_trend")
     need(options.date_parts, {"date"}, "A column in date_parts")
     need(options.categorical, {"number", "category"}, "A column in categorical")
     if options.weights is not None and not (

@@ -1,40 +1,44 @@
 """Fixing an encoding, from the profiles of the rows that a model will learn from."""
 
-from collections import Counter
+from collections.abc import Mapping
 
 import polars as pl
 
-from gradserve import limits
-from gradserve.errors import Invalid, quoted, repeats
+from gradserve.errors import Invalid, quoted
+from gradserve.features.blocks import check_terms, with_blocks, within_limit
 from gradserve.features.cells import labels_in
-from gradserve.features.encoding import Block, Encoding
+from gradserve.features.encoding import Encoding
+from gradserve.features.origins import Origin, name_of
 from gradserve.features.outcome import Outcome
 from gradserve.features.selection import Selection, left_out
 from gradserve.features.terms import Category, Quantity, Variable
+from gradserve.regression.design import Floats
 from gradserve.schemas.base import Note
-from gradserve.schemas.training import DatePart
+from gradserve.schemas.training import Part
 from gradserve.tables import Profile, profile
 
 # Squares of numbers outside these sizes, summed over many rows, leave the range of a float.
 SMALLEST, LARGEST = 1e-100, 1e100
 
-Origin = tuple[str, DatePart | None]  # a column, or one part of its dates
 Survey = dict[Origin, Profile]
 
 
 def origins(selection: Selection) -> list[Origin]:
     parts = selection.options.date_parts
+    marks: dict[str, list[Part]] = {name: ["blank"] for name in selection.options.blank_marks}
     return [
         (name, part)
         for name in (*selection.reserved, *selection.types)
-        for part in (None, *dict.fromkeys(parts.get(name, [])))
+        for part in (None, *dict.fromkeys(parts.get(name, [])), *marks.get(name, []))
     ]
 
 
 def needs_pass(selection: Selection) -> bool:
     """Whether the dataset's own profiles fall short of a survey."""
     options = selection.options
-    return selection.drops_rows or bool(options.categorical or options.date_parts)
+    return selection.drops_rows or bool(
+        options.categorical or options.date_parts or options.blank_marks
+    )
 
 
 def survey_piece(selection: Selection, piece: pl.DataFrame) -> list[Profile]:
@@ -58,8 +62,13 @@ def survey_of_dataset(selection: Selection, profiles: list[Profile]) -> Survey:
 
 
 def encode(
-    selection: Selection, survey: Survey, outcome: Outcome, penalised: bool
+    selection: Selection,
+    survey: Survey,
+    outcome: Outcome,
+    penalised: bool,
+    sampled: Mapping[str, Floats] | None = None,
 ) -> tuple[Encoding, list[Note]]:
+    """`sampled` places the knots. Without a column's values, its curve is left a line."""
     options = selection.options
     target = survey[options.target, None]
     if not target.rows:
@@ -76,9 +85,12 @@ def encode(
             continue
         if column.missing == column.rows:
             raise Invalid("empty_column", f"{quoted(name)} is blank in every row that can be used.")
+        if column.sketch:
+            continue  # only a pass can list so many levels
         if column.type == "category":
-            numeric = selection.types[name] != "category"
-            variables.append(_category(name, part, column, numeric))
+            numeric = selection.types[name] != "category" and part != "blank"
+            pooled = name_of((name, part)) in options.pooled
+            variables.append(_category(name, part, column, numeric, pooled))
         else:
             variables.append(_quantity(name, column, name in (*options.log, options.exposure)))
         if column.missing and part is None:
@@ -89,13 +101,17 @@ def encode(
         offset=options.offset if options.exposure is None else options.exposure,
         types={name: kind for name, kind in selection.types.items() if name not in idle},
         variables=variables,
-        blocks=_blocks(selection, variables),
+        blocks=[],
+        non_negative=options.non_negative
+        and outcome.family.link == "identity"
+        and options.target not in options.log,
         fills_blanks=options.missing != "error",
         matrices=selection.matrices,
     )
+    encoding, pooling = within_limit(with_blocks(encoding, options, sampled or {}, target.rows))
     room = target.rows - target.missing - options.fit_intercept
-    _check_terms(encoding, None if penalised else room)
-    return encoding, notes
+    check_terms(encoding, None if penalised else room)
+    return encoding, notes + pooling
 
 
 def _check_values(selection: Selection, survey: Survey) -> None:
@@ -103,6 +119,9 @@ def _check_values(selection: Selection, survey: Survey) -> None:
     if options.weights is not None and (least := survey[options.weights, None].low or 0) < 0:
         detail = f"Weights cannot be negative, but {quoted(options.weights)} holds {least:g}."
         raise Invalid("negative_weight", detail)
+    if options.non_negative and (least := survey[options.target, None].low or 0) < 0:
+        detail = f"non_negative is set, but {quoted(options.target)} holds {least:g}."
+        raise Invalid("conflicting_options", detail)
     with_blanks = [name for name, column in survey.items() if column.missing and not name[1]]
     if options.missing == "error" and (
         names := [n for n, _ in with_blanks if n in selection.types]
@@ -155,67 +174,21 @@ def _quantity(name: str, column: Profile, log: bool) -> Quantity:
     return Quantity(column=name, mean=min(max(mean, low), high), low=low, high=high, log=log)
 
 
-def _category(name: str, part: DatePart | None, column: Profile, numeric: bool) -> Category:
-    if column.levels is None:
-        raise _too_many_terms({name: column.distinct})
+def _category(
+    name: str, part: Part | None, column: Profile, numeric: bool, pooled: bool
+) -> Category:
+    assert column.levels is not None
     labels = sorted(column.levels, key=float if numeric else str)
     rows: dict[str | None, int] = {label: column.levels[label] for label in labels}
     if column.missing:
         rows[None] = column.missing
     shares = [count / column.rows for count in rows.values()]
-    return Category(column=name, part=part, levels=list(rows), shares=shares)
-
-
-def _blocks(selection: Selection, variables: list[Variable]) -> list[Block]:
-    options = selection.options
-    blocks = []
-    places: dict[str, int] = {}
-    has_constant = options.fit_intercept
-    for index, variable in enumerate(variables):
-        if variable.column in (options.exposure, options.offset):
-            continue
-        places.setdefault(variable.column, index)
-        powers = range(1, (1 if variable.coded else options.polynomial.get(variable.column, 1)) + 1)
-        first_level = int(has_constant or not variable.coded)
-        blocks += [Block(variables=[index], power=p, first_level=first_level) for p in powers]
-        has_constant |= variable.coded
-    # As in R, a product that is listed twice, in any order, is one term.
-    products = {frozenset(names): names for names in reversed(options.interactions)}
-    for names in reversed(products.values()):
-        if places.keys() >= set(names):  # all are, once the survey is whole
-            blocks.append(Block(variables=[places[name] for name in names]))
-    single = {i for i, v in enumerate(variables) if v.coded and len(v.basis(1)) == 1}
-    return [b for b in blocks if not b.first_level or single.isdisjoint(b.variables)]
-
-
-def _check_terms(encoding: Encoding, room: int | None) -> None:
-    widths = Counter[str]()
-    for block, width in zip(encoding.blocks, encoding.widths, strict=True):
-        widths[":".join(encoding.columns(block))] += width
-    if widths.total() > limits.TERMS:
-        raise _too_many_terms(widths)
-    classes = len(encoding.outcome.classes)
-    if classes > 2 and (count := classes * (widths.total() + 1)) > limits.TERMS:
-        detail = (
-            f"{classes} classes make {count:,} coefficients, and the limit is {limits.TERMS:,}."
-        )
-        raise Invalid("too_many_terms", f"{detail} Exclude some features.{_blame(widths)}")
-    if room is not None and widths.total() > room:
-        detail = (
-            f"There are {widths.total():,} terms, and the rows can determine only {room:,}. "
-            'Add a penalty, such as {"strength": "auto"}, or use fewer features.'
-        )
-        raise Invalid("more_terms_than_rows", detail + _blame(widths))
-    if repeated := repeats(encoding.terms):
-        detail = f"Two terms would both be called {quoted(*repeated)}. Rename or exclude a column."
-        raise Invalid("ambiguous_term", detail)
-
-
-def _too_many_terms(widths: dict[str, int]) -> Invalid:
-    detail = f"The features make {sum(widths.values()):,} terms, and the limit is {limits.TERMS:,}."
-    return Invalid("too_many_terms", f"{detail} Exclude some.{_blame(widths)}")
-
-
-def _blame(widths: dict[str, int]) -> str:
-    widest = [f"{quoted(n)} ({w:,})" for n, w in Counter(widths).most_common(5) if w > 1]
-    return f" Most come from {', '.join(widest)}." if widest else ""
+    averages = part not in (None, "blank")
+    return Category(
+        column=name,
+        part=part,
+        levels=list(rows),
+        shares=shares,
+        pooled=pooled,
+        averages_unseen=averages,
+    )

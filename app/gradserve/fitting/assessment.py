@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gradserve.features.cells import cells_of
+from gradserve.features.design import filled_and_logged
 from gradserve.fitting import advice
 from gradserve.fitting.covariance import covariance_of
 from gradserve.fitting.estimate import Estimate
@@ -45,11 +47,15 @@ def assess(
     if rows.weights is not None and not influence.family.has_dispersion:
         signs = replace(signs, doubt="classical errors would take each weight for a count of rows")
 
-    parameters = len(objective.terms) + objective.intercept
+    parameters = round(objective.parameters)
     if why_not := advice.no_inference(estimate, table.summary.rows - parameters):
         covariance = Covariance("classical" if asked == "auto" else asked, why_not, 0, 0)
     else:
-        covariance = covariance_of(table, influence, parameters, asked, signs.doubt, report)
+        own = asked if estimate.root is None else "classical"
+        covariance = covariance_of(table, influence, parameters, own, signs.doubt, report)
+        if estimate.root is not None:
+            why = "a category with so many levels allows only those of a random intercept"
+            covariance = replace(covariance, root=estimate.root, why=why)
         separating = estimate.optimum.separating if estimate.optimum else []
         covariance = replace(covariance, withheld=objective.terms[separating].tolist())
 
@@ -57,7 +63,8 @@ def assess(
     calibration = _calibration(table, estimate, unseen, signs, covariance, asked == "classical")
     sample = _sample(table, influence, unseen if estimate.folds else None)
     statistics = Statistics(objective, table.summary.weight, covariance, calibration, sample)
-    return replace(statistics, local=local), unseen
+    std_devs = {block.name: block.std_dev for block in estimate.shrunk if block.std_dev}
+    return replace(statistics, local=local, std_devs=std_devs), unseen
 
 
 def _signs(influence: Influence, rows: Observations, leverage: Floats) -> _Signs:
@@ -96,7 +103,7 @@ def _calibration(
     drifts = table.reader.split.by == "time" and (metrics.cv_rmse or 0) > 1.25 * expected
     dependent = drifts or covariance.kind in ("cluster", "hac")
     regular = signs.normal and not (signs.uneven or dependent)
-    has_t = covariance.freedom and not estimate.optimum
+    has_t = covariance.freedom and not estimate.optimum and estimate.root is None
     if has_t and (classical or regular or rows < diagnostics.FEWEST / 2):
         return None
     misses = (unseen.targets - unseen.predictions) * np.sqrt(unseen.weights)
@@ -122,11 +129,16 @@ def _sample(table: Summarised, influence: Influence, unseen: HeldOut | None) -> 
     rows, random = table.sample.rows, np.random.default_rng(0)
     if unseen and table.reader.encoding.outcome.classes:
         shown = np.sort(random.permutation(len(unseen.targets))[:PLOTTED_ROWS])
-        chances, rows = (
+        chances, places = (
             unseen.predictions[shown],
-            rows[np.searchsorted(table.sample.numbers, unseen.numbers[shown])],
+            np.searchsorted(table.sample.numbers, unseen.numbers[shown]),
         )
     else:
-        chances, rows = None, rows[np.sort(random.permutation(len(rows))[:PLOTTED_ROWS])]
+        chances, places = None, np.sort(random.permutation(len(rows))[:PLOTTED_ROWS])
+    encoding, rows = table.reader.encoding, rows[places]
     fitted = influence.family.mean(influence.coefficients.linear(rows.design))
-    return Sample(rows.target, fitted, rows.design.dense[:, :1].ravel(), chances)
+    if not (numbers := rows.design.dense).size:  # a curve has no term that is its number
+        numbers = filled_and_logged(
+            encoding.layout, cells_of(encoding, table.sampled[places]).numbers
+        )
+    return Sample(rows.target, fitted, numbers[:, :1].ravel(), chances)

@@ -21,6 +21,7 @@ from gradserve.regression.moments import Moments, moments
 from gradserve.schemas.training import StandardErrors
 
 _Binning = Literal["times", "groups", "numbers"]
+AMPLE = 500  # rows a parameter, from which a model with curves is spared the cost of leverage
 
 
 def covariance_of(
@@ -41,6 +42,7 @@ def covariance_of(
     classical = Covariance("classical", "the options say so", freedom, influence.sigma)
 
     def chosen(why: str, root: Floats | None = None, **fields: object) -> Covariance:
+        root = None if root is None else influence.with_bias(root)
         own = replace(classical, root=influence.for_model(root), **fields)  # type: ignore[arg-type]
         return replace(own, why=why) if auto else own
 
@@ -74,7 +76,8 @@ def covariance_of(
         scores = influence.whitened(bins.sums[:-1]) / influence.weight
         return chosen(doubt or "", sandwich.clustered(scores, 0, rows, parameters).root, kind="hc3")
     if asked == "hc3" or (auto and doubt):
-        filling = influence.filling(table.reduce(partial(_filling, influence), add, report))
+        slight = influence.objective.shrinkage is not None and rows > AMPLE * parameters
+        filling = influence.filling(table.reduce(partial(_filling, influence, slight), add, report))
         return chosen(doubt or "", sandwich.root_of(filling / influence.weight**2), kind="hc3")
     return chosen("the residuals show no sign against them")
 
@@ -100,7 +103,8 @@ def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> _Bi
     return _Bins(sums, np.array([np.bincount(bins, each, count) for each in amounts], dtype=float))
 
 
-def _filling(influence: Influence, own: Encoded) -> Moments:
+def _filling(influence: Influence, slight: bool, own: Encoded) -> Moments:
     rows, typical = own.rows, influence.weights(own.rows) * influence.sigma**2
-    weights = sandwich.hc3_weights(influence.scores(rows)[:, 0], influence.leverage(rows), typical)
+    leverage = np.zeros(len(rows)) if slight else influence.leverage(rows)
+    weights = sandwich.hc3_weights(influence.scores(rows)[:, 0], leverage, typical)
     return moments(replace(rows, weights=weights), influence.basis)[0]

@@ -3,19 +3,21 @@
 from dataclasses import dataclass, field
 
 from gradserve.fitting.problem import Frame
+from gradserve.fitting.summarising import Summarised
 from gradserve.regression.design import Coefficients, Floats
 from gradserve.regression.families import Family
 from gradserve.regression.history import Trajectory
 from gradserve.regression.newton import Sums
 from gradserve.regression.objective import Objective
 from gradserve.schemas.base import Failure, Note
-from gradserve.schemas.models import FittedPenalty, Metrics, Training
+from gradserve.schemas.models import FittedPenalty, Metrics, Shrunk, Training
 
 
 @dataclass(frozen=True)
 class Optimum:
     """Of a loss that is not squared error."""
 
+    table: Summarised  # as the solver saw it
     frame: Frame
     family: Family  # with the scale or the width that it ended with
     position: Floats
@@ -35,4 +37,6 @@ class Estimate:
     penalty: FittedPenalty | None = None
     folds: dict[int, Coefficients] = field(default_factory=dict)  # by the cell that each never saw
     optimum: Optimum | None = None
+    shrunk: list[Shrunk] = field(default_factory=list)
+    root: Floats | None = None  # of the covariance, where large pools decide it
     error: Failure | None = None

@@ -11,12 +11,12 @@ from gradserve.fitting import advice
 from gradserve.fitting.assessment import assess
 from gradserve.fitting.baselines import Baselines
 from gradserve.fitting.estimate import Estimate
-from gradserve.fitting.least_squares import least_squares
 from gradserve.fitting.progress import Progress
 from gradserve.fitting.reference import distributions_of
 from gradserve.fitting.resolution import resolved
-from gradserve.fitting.reweighted import reweighted
 from gradserve.fitting.rows import Rows
+from gradserve.fitting.search import search, unflattered
+from gradserve.fitting.solving import solve
 from gradserve.fitting.spec import Spec, bounds_of
 from gradserve.fitting.summarising import summarise
 from gradserve.fitting.validation import HeldOut, validate
@@ -26,6 +26,7 @@ from gradserve.regression.history import Trajectory
 from gradserve.regression.objective import objective_of
 from gradserve.schemas.base import Failure, gathered
 from gradserve.schemas.models import ClassCoefficients, Result, Training
+from gradserve.schemas.training import TrainOptions
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,39 @@ class Fit:
     model: FittedModel | None = None  # None only with an error
     held_out: HeldOut | None = None
     error: Failure | None = None
+    options: TrainOptions | None = None  # those that a search chose
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a descent may be asked to diverge
 def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
-    began, options, progress = time.perf_counter(), spec.options, progress or Progress()
+    began, progress = time.perf_counter(), progress or Progress()
+    if not spec.options.auto_terms:
+        return _fit(rows, spec, progress, began)
+    options, found = search(rows, spec.options, progress)
+    progress.before = progress.share
+    done = _fit(rows, replace(spec, options=options), progress, began)
+    if done.model is None:
+        return done
+    result, model = unflattered(done.result, done.model, found)
+    return replace(done, result=result, model=model, options=options)
+
+
+def _fit(rows: Rows, spec: Spec, progress: Progress, began: float) -> Fit:
+    options = spec.options
     table = resolved(summarise(rows, options, progress), options, progress.stage(0.6, 0.6))
     encoding = table.reader.encoding
-    objective, causes = objective_of(table.summary, options.fit_intercept, options.penalised)
+    objective, causes = objective_of(
+        table.summary, options.fit_intercept, options.penalised, encoding.shrunk
+    )
     if (bounds := bounds_of(encoding, options)) is not None:
         objective = replace(objective, bounds=bounds[:, objective.terms])
     gaussian, baselines = encoding.outcome.name == "gaussian", None
-    if not gaussian or options.stochastic:
+    if not gaussian or options.stochastic or encoding.pools:
         table = replace(table, kept={})
-    if not gaussian or encoding.target.log:
+    if not gaussian or encoding.target.log or encoding.non_negative:
         baselines = Baselines.of(table, progress.stage(0.6, 0.6))
-    if baselines and not gaussian:
-        estimate = reweighted(table, objective, baselines, spec, progress)
-    else:
-        estimate = least_squares(table, objective, spec, progress)
-    spare_rows = table.summary.rows > len(objective.terms) + objective.intercept
+    estimate = solve(table, objective, baselines, spec, progress)
+    spare_rows = table.summary.rows > estimate.objective.parameters
     notes = [*table.notes, *advice.dependence_notes(encoding, causes, spare_rows), *estimate.notes]
 
     def training() -> Training:
@@ -70,10 +84,15 @@ def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
     estimate = replace(estimate, metrics=scores.metrics)
     statistics, held_out = assess(table, estimate, options, progress.stage(0.95, 1))
     if options.cv_folds:
-        notes += advice.score_notes(scores.metrics, table.reader.split, bool(len(objective.terms)))
+        notes += advice.score_notes(
+            scores.metrics, table.reader.split, bool(len(objective.terms) or encoding.pools)
+        )
     notes += advice.target_notes(encoding, table.sample.rows, estimate.coefficients)
     caveats = [note for note in notes if note.code == "not_converged"]
-    model = FittedModel(encoding, *estimate.coefficients, caveats, scores.smearing, statistics)
+    intercept, slopes, effects = estimate.coefficients
+    model = FittedModel(
+        encoding, intercept, slopes, caveats, scores.smearing, statistics, effects=effects
+    )
     model = model.trimmed(table.reader.selection.named)
     model = replace(model, distributions=distributions_of(model, table))
     described = {
@@ -83,6 +102,7 @@ def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
         "metrics": scores.metrics,
         "validation": scores.validation,
         "penalty": estimate.penalty,
+        "shrunk": estimate.shrunk or None,
         **_by_name(encoding, estimate),
     }
     return Fit(result.model_copy(update=described), estimate.trajectory, model, held_out)
@@ -90,7 +110,7 @@ def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
 
 def _by_name(encoding: Encoding, estimate: Estimate) -> dict[str, Any]:
     """The coefficients for the result, with None for a term that others determine."""
-    (intercept, slopes), outcome = estimate.coefficients, encoding.outcome
+    (intercept, slopes, _), outcome = estimate.coefficients, encoding.outcome
 
     def named(own: Floats) -> dict[str, float | None]:
         fitted = {encoding.terms[term]: float(own[term]) for term in estimate.objective.terms}

@@ -82,8 +82,8 @@ def _refusals(new: Encoding, live: Encoding) -> Iterator[str]:
         yield f"it needs another type of value for {quoted(*changed)}"
     if live.fills_blanks and not new.fills_blanks:
         yield "it refuses blanks, which the live one fills"
-    known = {(c.column, c.part): c.levels for c in live.layout.categories}
-    for category in new.layout.categories:
+    known = {(c.column, c.part): c.levels for c in live.layout.categories if not c.takes_any}
+    for category in (each for each in new.layout.categories if not each.takes_any):
         levels = known.get((category.column, category.part))
         if levels is None and not category.part:
             yield f"it refuses new values of {quoted(category.column)}, which the live one takes"
@@ -147,7 +147,7 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     assert new.result.metrics and live.result.metrics
     count, live_count = new.result.metrics.rows, live.result.metrics.rows
     # A handful of rows cannot show that a model is worse, so they must show that it is better.
-    scant = 4 * count < live_count and count < 10 * (len(new.model.slopes) + 2)
+    scant = 4 * count < live_count and count < 10 * (new.model.objective.parameters + 1)
     too_few = (
         f"its {count:,} rows do not show it better than the live one, which had {live_count:,}"
     )

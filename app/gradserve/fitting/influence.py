@@ -11,7 +11,7 @@ from gradserve.fitting.problem import Frame, Problem
 from gradserve.fitting.progress import Report
 from gradserve.fitting.summarising import Summarised
 from gradserve.regression import sandwich
-from gradserve.regression.design import Coefficients, Floats, Observations
+from gradserve.regression.design import Coefficients, Floats, Observations, triangular
 from gradserve.regression.families import Family
 from gradserve.regression.inference import Whitener
 from gradserve.regression.moments import Basis, Moments, centring
@@ -50,6 +50,14 @@ class Influence:
         objective = self.objective
         columns = centring(self.basis, objective.terms, objective.means, objective.inverse)
         return moments.gram_of(columns[:, :-1])
+
+    def with_bias(self, root: Floats) -> Floats:
+        """A sandwich knows only the rows' noise. This adds what shrinking may have cost."""
+        rows = self.objective.shrinkage
+        if rows is None or self.family.link == "softmax":
+            return root
+        bias = rows @ self.whitener.matrix[self.objective.terms] * self.sigma / self.weight**0.5
+        return triangular(np.vstack([root.T, bias])).T
 
     def for_model(self, root: Floats | None) -> Floats | None:
         """A covariance's root in the summary's whitened coordinates. None is the classical one."""
@@ -100,9 +108,9 @@ def influence_of(
         return Influence(Family(), *shared, whitener, summary.weight, sigma), None
     frame, family, sums, dispersion = optimum.frame, optimum.family, optimum.sums, 1.0
     if family.has_dispersion:
-        sums = Problem(table, frame, report)(family, optimum.position, "expected")
+        sums = Problem(optimum.table, frame, report)(family, optimum.position, "expected")
         pearson, squares = sums.figures
-        freedom = max(summary.rows - len(objective.terms) - objective.intercept, 1)
+        freedom = max(summary.rows - objective.parameters, 1)
         mean_curvature = (sums.hessian[0, 0] or np.diag(sums.hessian).mean()) / summary.weight
         robust = squares / summary.weight / mean_curvature * summary.rows / summary.weight
         dispersion = (robust * summary.weight if family.robust else pearson) / freedom

@@ -11,6 +11,7 @@ from gradserve.fitting.descending import descend_on
 from gradserve.fitting.estimate import Estimate
 from gradserve.fitting.first_order import over_rows
 from gradserve.fitting.progress import Progress, Report
+from gradserve.fitting.shrinking import shrink
 from gradserve.fitting.spec import Spec, too_few_to_search
 from gradserve.fitting.summarising import Summarised, settled
 from gradserve.regression.descent import Solution
@@ -32,9 +33,15 @@ def least_squares(
     table: Summarised, objective: Objective, spec: Spec, progress: Progress
 ) -> Estimate:
     options, terms = spec.options, table.reader.encoding.terms
-    folds = _folds(table, objective, options.penalised, progress.stage(0.6, 0.6))
-    penalty, trial = _tune(objective, folds, options, progress.stage(0.6, 0.7))
+    folds, trial = _folds(table, objective, options.penalised, progress.stage(0.6, 0.6)), None
+    shrunk = []
+    if table.reader.encoding.shrunk:
+        found = shrink(table.reader.encoding, objective, folds, None, progress.stage(0.6, 0.6))
+        objective, shrunk = found.on(objective, table.summary.weight), found.blocks
+        trial = found.trial if objective.bounds is None else None
+    penalty, tuning = _tune(objective, folds, options, progress.stage(0.6, 0.7))
     if penalty:
+        trial = tuning
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
     # A stochastic descent is measured against the optimum, which the default one finds.
     exact = Spec(TrainOptions(target=options.target)) if options.stochastic else spec
@@ -53,14 +60,16 @@ def least_squares(
         estimate = over_rows(table, estimate, coefficients, unit, spec, progress)
         if estimate.error:
             return estimate
-        (intercept, slopes), notes = estimate.coefficients, estimate.notes
+        (intercept, slopes, _), notes = estimate.coefficients, estimate.notes
         solution = replace(solution, intercept=intercept, slopes=slopes[objective.terms], mse=None)
     metrics, fits = fit_metrics(table.summary, objective, solution), {}
     if trial := trial or (folds.trial(objective) if folds.pairs else None):
-        metrics = _cross_validated(metrics, folds, trial, objective, table.summary.means[-1])
+        metrics = cross_validated(metrics, folds, trial, objective, table.summary.means[-1])
         fits = {test: in_full(own) for (_, test), own in zip(folds.pairs, trial.fits, strict=True)}
     notes += [advice.scored_at_optimum()] if notes and fits else []
-    return replace(estimate, notes=notes, metrics=metrics, penalty=penalty, folds=fits)
+    return replace(
+        estimate, notes=notes, metrics=metrics, penalty=penalty, folds=fits, shrunk=shrunk
+    )
 
 
 def training_of(plan: Plan, solution: Solution) -> Training:
@@ -78,7 +87,10 @@ def training_of(plan: Plan, solution: Solution) -> Training:
 
 
 def _folds(table: Summarised, objective: Objective, penalised: bool, report: Report) -> Folds:
-    pairs = table.pairs(1 if penalised else len(objective.terms) + objective.intercept)
+    shrunk = len(table.reader.encoding.shrunk)
+    pairs = table.pairs(1 if penalised else len(objective.terms) - shrunk + objective.intercept)
+    if shrunk:
+        return Folds(table.cells, table.basis, pairs, {})
     design = table.sample.rows.design
     dense = design.order[design.sparse_width :]
     variances = np.linalg.norm(table.summary.factor[:, dense], axis=0) ** 2
@@ -126,7 +138,7 @@ def _tune(
     return FittedPenalty(strength=best.strength, l1_ratio=ratio, path=path), unflattered(trials)
 
 
-def _cross_validated(
+def cross_validated(
     metrics: Metrics, folds: Folds, trial: Trial, objective: Objective, mean: float
 ) -> Metrics:
     baseline, variance = folds.baseline(mean, objective.intercept)

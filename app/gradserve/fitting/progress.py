@@ -17,6 +17,7 @@ class Progress:
     """Shared by the thread that works and the one that watches."""
 
     share: float = 0
+    before: float = 0  # the share that came before the stages now being reported
     stopped: bool = False
     history: Callable[[], Trajectory] | None = None  # of the descent under way
 
@@ -26,7 +27,8 @@ class Progress:
         def report(share: float) -> None:
             if self.stopped:
                 raise Stopped
-            self.share = max(self.share, start + share * (end - start))
+            done = start + share * (end - start)
+            self.share = max(self.share, self.before + (1 - self.before) * done)
 
         report(0)
         return report

@@ -12,10 +12,12 @@ from gradserve.errors import Invalid
 from gradserve.fitting import advice
 from gradserve.fitting.baselines import Baselines
 from gradserve.fitting.estimate import Estimate, Optimum
+from gradserve.fitting.family_shrinking import shrink_for_family
 from gradserve.fitting.first_order import over_rows, recorder_for
 from gradserve.fitting.optimum import Solver
 from gradserve.fitting.problem import Problem, frame_for
 from gradserve.fitting.progress import Progress
+from gradserve.fitting.shrinking import Shrinkage
 from gradserve.fitting.spec import Spec
 from gradserve.fitting.strengths import tune
 from gradserve.fitting.summarising import Summarised
@@ -34,11 +36,16 @@ def reweighted(
     table: Summarised, objective: Objective, baselines: Baselines, spec: Spec, progress: Progress
 ) -> Estimate:
     options, encoding = spec.options, table.reader.encoding
+    plain = len(objective.terms) - len(encoding.shrunk) + objective.intercept
+    pairs, shrinkage = table.pairs(1 if options.penalised else plain), None
+    if encoding.shrunk:
+        report = progress.stage(0.6, 0.6)
+        shrinkage = shrink_for_family(table, objective, baselines.fitted_to(), pairs, report)
+        objective = shrinkage.on(objective, table.summary.weight)
     frame = frame_for(table, objective, options)
     family, unit = _first_family(table, objective)
     solver = Solver(Problem(table, frame, progress.stage(0.6, 0.6)), objective, unit)
     null = frame.position(baselines.fitted_to()) * objective.intercept
-    pairs = table.pairs(1 if options.penalised else len(objective.terms) + objective.intercept)
     penalty, trial = tune(solver, family, null, pairs, options)
     if penalty:
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
@@ -50,17 +57,20 @@ def reweighted(
         start = frame.position(own.among(objective.terms, frame.width))
         if not math.isfinite(solver.problem(family, start, "none").loss):
             raise Invalid("bad_start", "The coefficients in init make the cost overflow.")
+    elif shrinkage and not (frame.classes or family.robust):
+        start = frame.position(shrinkage.optimum)
     elif not table.is_small and solver.sample_suffices:  # from a sample's optimum few passes remain
         family, start = solver.among(None, sampled=True).rough(family, null, 0.05)
     solver, best, training, trajectory = _solve(solver, family, start, options, progress)
     family = _settled(best, solver)
     coefficients, notes = frame.coefficients(best.position), []
     optimum = Optimum(
-        frame, family, best.position, best.sums, solver.prior(), sorted(solver.separating)
+        table, frame, family, best.position, best.sums, solver.prior(), sorted(solver.separating)
     )
     if solver.separating:
         notes.append(advice.separation(encoding, objective.terms[optimum.separating].tolist()))
     estimate = Estimate(coefficients, objective, training, trajectory, notes, optimum=optimum)
+    estimate = replace(estimate, shrunk=shrinkage.blocks if shrinkage else [])
     if options.over_rows:
         estimate = over_rows(table, estimate, baselines.fitted_to(), unit, spec, progress)
     elif not training.converged:
@@ -70,7 +80,7 @@ def reweighted(
     if trial and table.is_small:
         folds = {test: fit for (_, test), fit in zip(pairs, trial.fits, strict=True)}
     else:
-        folds = dict(_folds(solver, family, best.position, pairs))
+        folds = dict(_folds(solver, family, best.position, pairs, shrinkage))
     return replace(estimate, metrics=Metrics(rows=table.summary.rows), penalty=penalty, folds=folds)
 
 
@@ -82,7 +92,7 @@ def _first_family(table: Summarised, objective: Objective) -> tuple[Family, floa
     spread = _typical_size(y - np.median(y)) or abs(float(y[0])) or 1
     if isinstance(family, Quantile):
         return replace(family, width=spread), spread
-    freedom = 1 - (len(objective.terms) + objective.intercept) / table.summary.rows
+    freedom = 1 - objective.parameters / table.summary.rows
     return Huber(spread, max(freedom, 0.1)), spread
 
 
@@ -149,7 +159,11 @@ def _solve(
 
 
 def _folds(
-    solver: Solver, family: Family, position: Floats, pairs: list[tuple[list[int], int]]
+    solver: Solver,
+    family: Family,
+    position: Floats,
+    pairs: list[tuple[list[int], int]],
+    shrinkage: Shrinkage | None,
 ) -> Iterator[tuple[int, Coefficients]]:
     """Each starts from the whole fit. On many rows one step will do, and all share its pass."""
     if not pairs:
@@ -160,5 +174,7 @@ def _folds(
     for training, test in pairs:
         first = reduce(add, (cells[cell] for cell in training))
         precision = 1e-3 if problem.table.is_small else 0.05
+        if shrinkage and shrinkage.by_fold:
+            solver = replace(solver, objective=shrinkage.on(solver.objective, first.weight, test))
         _, own = solver.among(training).rough(family, position, precision, first)
         yield test, problem.frame.coefficients(own)

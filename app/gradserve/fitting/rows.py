@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from operator import add
 from typing import Any, Protocol, TypeVar
 
@@ -31,6 +32,7 @@ class Rows:
     pieces: Callable[[list[str]], Sequence[Readable]]  # for these columns
     run: Callable[..., Any] = on_threads  # or any function like it
     conventions: Conventions = NO_CONVENTIONS
+    run_rows: int | None = None  # the most that work is given at once, if not a whole piece
     # The latest summary, by what it depends on, so that trying other rates reads no rows.
     memory: dict[str, Any] = field(default_factory=dict)
 
@@ -56,6 +58,8 @@ class Rows:
         report: Report = lambda _: None,
     ) -> Result:
         """A pass: work on every piece, and merge the results in the pieces' order."""
+        if self.run_rows:
+            work = partial(_in_runs, work, merge, self.run_rows)
         result: Result = self.run(work, self.pieces(columns), merge, report)
         return result
 
@@ -67,6 +71,18 @@ class Rows:
             return [table[places_of(numbers, piece.first_row + np.arange(table.height))]]
 
         return joined(self.reduce(list(dict.fromkeys(columns)), taken, add))
+
+
+def _in_runs(
+    work: Callable[[Readable], Result],
+    merge: Callable[[Result, Result], Result],
+    size: int,
+    piece: Readable,
+) -> Result:
+    table = piece.read()
+    starts = range(0, max(table.height, 1), size)
+    runs = (_InMemory(piece.first_row + start, table.slice(start, size)) for start in starts)
+    return reduce(merge, map(work, runs))
 
 
 def sample_numbers(rows: int, size: int) -> Indices:

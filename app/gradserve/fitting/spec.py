@@ -1,6 +1,6 @@
 """What a fit is asked for, and what can be refused before it begins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.splits import check_split
-from gradserve.fitting.summarising import survey_rows
+from gradserve.fitting.surveying import check_levels, survey_rows
 from gradserve.regression.design import Floats
 from gradserve.regression.objective import Objective
 from gradserve.regression.plan import random_start
-from gradserve.schemas.training import Start, TrainOptions
+from gradserve.schemas.training import Start, TermOptions, TrainOptions
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Spec:
     def start(self, objective: Objective, terms: list[str]) -> tuple[float, Floats]:
         init, start = self.options.init, self.warm_start or Start()
         if init == "random":
+            if objective.shrinkage is not None:  # a shrunk term may never vary
+                objective = replace(objective, factor=objective.smooth_factor)
             return random_start(objective, self.options.seed)
         if isinstance(init, Start):
             _check_start(start := init, terms)
@@ -50,7 +52,9 @@ def check(rows: Rows, options: TrainOptions) -> Encoding:
         # The fault may lie only in rows that are dropped, and it takes a pass to tell.
         survey = survey_rows(rows, selection, lambda _: None)
         encoding, _ = encode(selection, survey, outcome, options.penalised)
-    if not (options.categorical or options.date_parts):
+    for (name, _), column in survey.items():
+        check_levels(name, column.distinct)
+    if not _needs_rows(selection.options):
         bounds_of(encoding, options)
         if isinstance(options.init, Start):
             _check_start(options.init, encoding.terms)
@@ -58,6 +62,11 @@ def check(rows: Rows, options: TrainOptions) -> Encoding:
     if searches and len(rows) < options.cv_folds:
         raise too_few_to_search()
     return encoding
+
+
+def _needs_rows(options: TermOptions) -> bool:
+    """Whether the profiles cannot tell what the terms will be called."""
+    return bool(options.categorical or options.date_parts or options.blank_marks or options.splines)
 
 
 def bounds_of(encoding: Encoding, options: TrainOptions) -> Floats | None:

@@ -12,30 +12,24 @@ import polars as pl
 from gradserve.errors import Invalid, quoted
 from gradserve.features.design import first_basis
 from gradserve.features.selection import Selection, select
-from gradserve.features.survey import (
-    Survey,
-    encode,
-    needs_pass,
-    origins,
-    survey_of_dataset,
-    survey_piece,
-)
+from gradserve.features.survey import encode
 from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.progress import Progress, Report
 from gradserve.fitting.reading import Encoded, Reader
 from gradserve.fitting.rows import Readable, Rows, joined, places_of, sample_numbers
 from gradserve.fitting.splits import choose_split, keeping_copies_together
-from gradserve.regression.design import Indices
-from gradserve.regression.moments import Basis, Moments, moments
+from gradserve.fitting.surveying import knot_samples, survey_rows
+from gradserve.regression.design import Floats, Indices
+from gradserve.regression.moments import Basis, Moments
 from gradserve.regression.summary import Summary, quick_summary, refined_summary
 from gradserve.schemas.base import Note
 from gradserve.schemas.training import FamilyOptions, TermOptions, TrainOptions
-from gradserve.tables import merge_profiles
 
 Result = TypeVar("Result")
 
 KEPT_NUMBERS = 24_000_000  # of encoded rows, between the passes of one fit
 SAMPLE_ROWS = 5000  # enough to test residuals, and to calibrate intervals by tenths
+RUN_NUMBERS = 500_000  # rows times blocks to encode at once, where blocks may be curves
 
 
 @dataclass(frozen=True)
@@ -51,6 +45,7 @@ class Summarised:
     sample: Encoded  # and the same rows, encoded
     notes: list[Note]
     kept: dict[int, Encoded] | None = None  # pieces by their first row, for a fit of many passes
+    effects: Floats | None = None  # of large pools, where they are held
 
     @property
     def is_small(self) -> bool:
@@ -87,7 +82,10 @@ class Summarised:
                 kept[piece.first_row] = reader.encode(*reader.usable(piece))
             return kept[piece.first_row]
 
-        return self.rows.reduce(reader.columns, lambda piece: work(encoded(piece)), merge, report)
+        held = partial(reader.holding, self.effects)
+        return self.rows.reduce(
+            reader.columns, lambda piece: work(held(encoded(piece))), merge, report
+        )
 
 
 def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
@@ -110,7 +108,9 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
     selection = select(rows.profiles, options)
     outcome = choose_outcome(rows, selection, options)
     survey = survey_rows(rows, selection, progress.stage(0, 0.1))
-    encoding, notes = encode(selection, survey, outcome, options.penalised)
+    encoding, notes = encode(
+        selection, survey, outcome, options.penalised, knot_samples(rows, selection)
+    )
     encoding = encoding.changed(
         conventions=rows.conventions.only([*encoding.types, options.target])
     )
@@ -122,6 +122,8 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
         return rows.reduce(reader.columns, partial(_sum, reader, basis, chosen), _merge, report)
 
     basis = first_basis(encoding)
+    if encoding.shrunk:
+        rows = replace(rows, run_rows=RUN_NUMBERS // len(encoding.blocks))
     cells, parts, numbers = read(basis, progress.stage(0.1, 0.4))
     sampled, report = joined(parts), progress.stage(0.4, 0.6)
     if options.validation == "auto" and reader.split.by == "rows":
@@ -129,7 +131,9 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
         if split is not reader.split:
             reader = replace(reader, split=split)
             cells = read(basis, report)[0]
-    basis, cells, summary = settled(basis, cells, lambda refined: read(refined, report)[0])
+    basis, cells, summary = settled(
+        basis, cells, lambda refined: read(refined, report)[0], bool(encoding.shrunk)
+    )
     if dropped := len(rows) - summary.rows:
         notes.append(_dropped(selection, dropped, len(rows)))
     sample = reader.encode(sampled, numbers)
@@ -137,28 +141,20 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
 
 
 def settled(
-    basis: Basis, cells: list[Moments], read: Callable[[Basis], list[Moments]]
+    basis: Basis, cells: list[Moments], read: Callable[[Basis], list[Moments]], shrunk: bool = False
 ) -> tuple[Basis, list[Moments], Summary]:
     """The summary of a first pass or, if its products lost too many digits, of a second."""
     if not np.isfinite(gram := (total := reduce(add, cells)).gram()).all():
         detail = "A power, product or weight is too large to square. Rescale its columns."
         raise Invalid("extreme_values", detail)
+    # Shrunk terms overlap on purpose, and their penalty is what resolves them.
+    dense = replace(total, sparse=None, mixed=total.mixed[:0])
+    if shrunk and quick_summary(dense, Basis(np.arange(len(basis.shift) - 1), basis.shift)):
+        return basis, cells, refined_summary(total, basis)
     if summary := quick_summary(total, basis):
         return basis, cells, summary
     cells = read(basis := basis.refined(gram))
     return basis, cells, refined_summary(reduce(add, cells), basis)
-
-
-def survey_rows(rows: Rows, selection: Selection, report: Report) -> Survey:
-    if not needs_pass(selection):
-        return survey_of_dataset(selection, rows.profiles)
-    profiles = rows.reduce(
-        selection.columns,
-        lambda piece: survey_piece(selection, piece.read()),
-        merge_profiles,
-        report,
-    )
-    return dict(zip(origins(selection), profiles, strict=True))
 
 
 _Sums = tuple[list[Moments], list[pl.DataFrame], Indices]
@@ -167,10 +163,12 @@ _Sums = tuple[list[Moments], list[pl.DataFrame], Indices]
 @np.errstate(over="ignore", invalid="ignore")  # the total is checked
 def _sum(reader: Reader, basis: Basis, chosen: Indices, piece: Readable) -> _Sums:
     table, numbers = reader.usable(piece)
-    encoded, count = reader.encode(table, numbers), reader.split.cells
-    groups = [np.flatnonzero(encoded.cells == cell) for cell in range(count)] if count > 1 else None
     own = places_of(chosen, numbers)
-    return moments(encoded.rows, basis, groups), [table[own]], numbers[own]
+    return (
+        reader.encode(table, numbers).moments(basis, reader.split.cells),
+        [table[own]],
+        numbers[own],
+    )
 
 
 def _merge(first: _Sums, second: _Sums) -> _Sums:

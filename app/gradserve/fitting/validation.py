@@ -41,7 +41,10 @@ def held_out(table: Summarised, estimate: Estimate, leverage: Floats) -> HeldOut
     and that is closer to the model itself than any fold is."""
     sample, rows, split = table.sample, table.sample.rows, table.reader.split
     family = table.reader.encoding.outcome.family
-    linear = not (estimate.optimum or estimate.penalty) and estimate.objective.bounds is None
+    linear = (
+        not (estimate.optimum or estimate.penalty or estimate.shrunk)
+        and estimate.objective.bounds is None
+    )
     if estimate.folds and not (linear and split.by == "rows" and not split.groups):
         predictions = family.mean(_by_folds(estimate.folds, sample))
     else:
@@ -138,9 +141,7 @@ def _family_metrics(
         figures |= {prefix + name: value for name, value in scores.items()}
     if not family.has_dispersion and not estimate.penalty:
         likelihood = -own.loss + (0 if outcome.classes else table.reduce(_saturated, add, report))
-        count = (len(estimate.objective.terms) + estimate.objective.intercept) * max(
-            len(outcome.classes) - 1, 1
-        )
+        count = estimate.objective.parameters * max(len(outcome.classes) - 1, 1)
         figures |= {"log_likelihood": likelihood, "aic": 2 * count - 2 * likelihood}
         figures["bic"] = math.log(own.rows) * count - 2 * likelihood
     if isinstance(family, Huber):
@@ -164,7 +165,7 @@ def _by_folds(folds: Folds, own: Encoded) -> Floats:
     linear = np.full((len(own.rows), *shape), np.nan)
     for cell, fold in folds.items():
         inside = own.cells == cell
-        if fold.slopes.any() or design.offset is not None:
+        if fold.slopes.any() or design.offset is not None or fold.effects is not None:
             linear[inside] = fold.linear(design)[inside]
         else:
             linear[inside] = fold.intercept

@@ -35,7 +35,7 @@ def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary
         if uncertainty and not covariance.withheld:
             statistic, p_value = uncertainty.f_test(fitted.slopes[objective.terms])
     explaining = ("dependent", "constant", "exact_fit", "separation")
-    freedom = model.metrics.rows - len(objective.terms) - objective.intercept
+    freedom = round(model.metrics.rows - objective.parameters)
     return ModelSummary(
         terms=terms,
         level=level,
@@ -67,10 +67,12 @@ def _rows(
     figures["standardized"][places] = estimates[places] * objective.spreads[:-1] / unit
     if not model.penalty:
         figures["vif"][places] = variance_inflation(objective)
+        figures["vif"][1:][fitted.encoding.shrunk] = np.nan
     if uncertainty:
         errors = uncertainty.standard_errors()
         if withheld := uncertainty.covariance.withheld:  # the intercept moves with any of them
             errors[[0, *(term + 1 for term in withheld)]] = np.nan
+        errors[1:][fitted.encoding.shrunk] = np.nan  # they are biased on purpose
         t = np.where(errors > 0, estimates / errors, np.nan)
         margins = uncertainty.reach(level) * errors
         figures |= {"std_error": errors, "t": t, "p": uncertainty.p_values(t)}

@@ -133,7 +133,6 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
             refused[rows] = True
 
     on_blank = "blanks_filled" if encoding.fills_blanks else "missing_values"
-    on_unseen = "unseen_averaged" if average else "unseen_category"
     for slot in np.flatnonzero(~usual.all(axis=0)):
         quantity, values = layout.quantities[slot], numbers[:, slot]
         blank, impossible = np.isnan(values), (values <= 0) & quantity.log
@@ -149,10 +148,13 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
         if piece is not None and (unseen := own == UNSEEN).any():
             labels = labels_in(piece.get_column(category.column), category.part).filter(unseen)
             new = labels.unique(maintain_order=True).head(EXAMPLES).to_list()
-            known = quoted(*(level for level in category.levels if level is not None))
             if category.part:
                 new = [f"{category.part} {label}" for label in new]
-            add(on_unseen, category.column, unseen, new, known)
+            if average or category.takes_any:
+                add("unseen_averaged", category.column, unseen, new)
+            else:
+                known = quoted(*(level for level in category.levels if level is not None))
+                add("unseen_category", category.column, unseen, new, known)
     findings.unusual = {kind: int(rows.sum()) for kind, rows in unusual.items()}
     return refused
 
@@ -160,7 +162,7 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
 def below_zero(encoding: Encoding, predictions: Floats) -> Mask | None:
     """The rows whose prediction is negative, beyond rounding, though no outcome ever was."""
     target = encoding.target
-    if target.low < 0 or encoding.outcome.family.link != "identity":
+    if target.low < 0 or encoding.non_negative or encoding.outcome.family.link != "identity":
         return None
     if not (rows := predictions < -1e-9 * target.high).any():
         return None

@@ -1,12 +1,12 @@
 """A fitted model as one value."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gradserve.features.encoding import Encoding
+from gradserve.features.encoding import Block, Encoding
 from gradserve.model.distributions import Distributions
 from gradserve.regression.design import Coefficients, Design, Floats
 from gradserve.regression.inference import Covariance, Uncertainty
@@ -36,6 +36,8 @@ class Statistics:
     sample: Sample
     # For a loss that is not squared error, a quadratic and its factor that fit it near its end.
     local: tuple[Objective, float] | None = None
+    # By the name of each pooled category, how far a new level's effect may be from the average.
+    std_devs: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,20 @@ class FittedModel:
     smearing: float = 1  # for a logged target, the mean outcome over the median
     statistics: Statistics | None = None  # plain predictions do without
     distributions: Distributions | None = None  # release 0.1.0 recorded none
+    effects: Floats | None = None  # as in `Coefficients`
 
     def linear(self, design: Design) -> Floats:
-        return Coefficients(self.intercept, self.slopes).linear(design)
+        return Coefficients(self.intercept, self.slopes, self.effects).linear(design)
+
+    def spelt_out(self) -> "FittedModel":
+        """The same formula, with a term for every level of its large pools."""
+        if self.effects is None:
+            return self
+        blocks = [Block(variables=[index], first_level=0) for index in self.encoding.pools]
+        encoding = self.encoding.changed(blocks=[*self.encoding.blocks, *blocks], pools=[])
+        return FittedModel(
+            encoding, self.intercept, np.append(self.slopes, self.effects), self.caveats
+        )
 
     @property
     def objective(self) -> Objective:
@@ -85,6 +98,7 @@ class FittedModel:
         assert self.statistics
         encoding, objective = self.encoding, self.objective
         used = keep.union(*(encoding.term_columns[term] for term in objective.terms))
+        used |= {category.column for category in encoding.pooled}
         if not (idle := encoding.types.keys() - used):
             return self
         remains = np.array([idle.isdisjoint(columns) for columns in encoding.term_columns], bool)

@@ -49,12 +49,14 @@ def model_parts(model: FittedModel) -> Parts:
     statistics = model.statistics
     local, curvature = statistics.local or (None, None)
     formula = {"intercept": model.intercept, "slopes": model.slopes, "smearing": model.smearing}
+    formula["effects"] = model.effects
+    beside = {"weight": statistics.weight, "std_devs": statistics.std_devs}
     return {
         "encoding": model.encoding.model_dump_json().encode(),
         "formula": pack(formula | {"caveats": [note.model_dump() for note in model.caveats]}),
         "objective": pack(_fields(statistics.objective)),
         "local": pack(_fields(local) | {"curvature": curvature} if local else {}),
-        "covariance": pack(vars(statistics.covariance) | {"weight": statistics.weight}),
+        "covariance": pack(vars(statistics.covariance) | beside),
         "calibration": pack(asdict(statistics.calibration) if statistics.calibration else {}),
         "sample": pack(vars(statistics.sample)),
         "distributions": model.distributions.model_dump_json().encode(),
@@ -74,6 +76,7 @@ def statistics_from(fetch: Fetch) -> Statistics:
     local = unpack(fetch("local"))
     curvature = local.pop("curvature", None)
     covariance, calibration = unpack(fetch("covariance")), unpack(fetch("calibration"))
+    std_devs = covariance.pop("std_devs", {})
     return Statistics(
         _objective(unpack(fetch("objective"))),
         covariance.pop("weight"),
@@ -81,6 +84,7 @@ def statistics_from(fetch: Fetch) -> Statistics:
         Calibration(**calibration) if calibration else None,
         Sample(**unpack(fetch("sample"))),
         (_objective(local), curvature) if local else None,
+        std_devs,
     )
 
 
@@ -88,7 +92,8 @@ def _fields(objective: Objective) -> dict[str, Any]:
     """Its bounds are not kept: nothing that is done with a fitted model needs them."""
     fields = {name: getattr(objective, name) for name in ("terms", "intercept", "means", "scales")}
     factor = objective.factor.T[np.tri(len(objective.factor), dtype=bool)]
-    return fields | {"factor": factor, "penalty": astuple(objective.penalty)}
+    shrunk = {"shrinkage": objective.shrinkage, "spared": objective.spared}
+    return fields | shrunk | {"factor": factor, "penalty": astuple(objective.penalty)}
 
 
 def _objective(fields: dict[str, Any]) -> Objective:

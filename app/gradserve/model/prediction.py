@@ -101,7 +101,7 @@ class Predictor:
             margins = np.full(len(targets), np.nan)
             if model.uncertainty and (of_mean or outcome.name == "gaussian"):
                 reach = partial(model.uncertainty.margins, level=level, of_mean=of_mean)
-                margins = self._over_rows(cells, reach)
+                margins = np.hypot(self._over_rows(cells, reach), self._of_new_levels(cells, level))
             ends = outcome.family.mean(np.array([targets - margins, targets + margins]))
         factor = model.smearing if of_mean and self.options.estimate == "mean" else 1
         lower, upper = outcomes_of(model.encoding, ends) * factor
@@ -114,6 +114,7 @@ class Predictor:
         by_log = outcome.family.link == "log"
         if model.uncertainty:
             more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)
+            more = np.hypot(more, self._of_new_levels(cells, level))
             below = np.hypot(below, -means * np.expm1(-more) if by_log else more)
             above = np.hypot(above, means * np.expm1(more) if by_log else more)
         lower, target = means - below, model.encoding.target
@@ -121,6 +122,14 @@ class Predictor:
             lower = np.maximum(lower, np.minimum(means, 0))
         # A count at the lower limit, above all a zero, must not be missed by a fraction.
         return np.array([np.floor(lower) if outcome.name == "poisson" else lower, means + above])
+
+    def _of_new_levels(self, cells: Cells, level: float) -> Floats | float:
+        """The margin for not knowing the effect of a pooled level that training never saw."""
+        assert self.model.statistics
+        if not (known := self.model.statistics.std_devs):
+            return 0
+        variances = [known.get(each.name, 0) ** 2 for each in self.model.encoding.layout.categories]
+        return ndtri((1 + level) / 2) * np.sqrt((cells.codes < 0) @ variances)  # type: ignore[no-any-return]
 
     def _explain(self, cells: Cells, scores: Scores) -> None:
         """Each feature's part in moving η away from that of the average row.
@@ -147,28 +156,32 @@ class Predictor:
         self, cells: Cells, intercept: float, slopes: Floats
     ) -> tuple[float, list[str], Floats]:
         encoding, objective = self.model.encoding, self.model.objective
-        owners = [":".join(columns) for columns in encoding.term_columns]
+        owners = [":".join(dict.fromkeys(columns)) for columns in encoding.term_columns]
         places = {name: place for place, name in enumerate(dict.fromkeys(owners))}
         by_owner = np.zeros((len(owners), len(places)))
         by_owner[range(len(owners)), [places[owner] for owner in owners]] = slopes
         average = objective.means[:-1] @ by_owner[objective.terms]
         parts = self._over_rows(cells, lambda design: design @ by_owner) - average
-        if encoding.offset is None:
-            return intercept + float(average.sum()), list(places), parts
-        offsets = self._over_rows(cells, lambda design: np.array(design.offset))
-        return (
-            intercept + float(average.sum()),
-            [*places, encoding.offset],
-            np.column_stack([parts, offsets]),
-        )
+        names, effects = list(places), self.model.effects
+        if encoding.offset is not None:
+            offsets = self._over_rows(cells, lambda design: np.array(design.offset))
+            names, parts = [*names, encoding.offset], np.column_stack([parts, offsets])
+        if effects is not None:
+            pooled = self._over_rows(cells, lambda design: design.pooled(effects))
+            names += [category.column for category in encoding.pooled]
+            parts = np.column_stack([parts, pooled])
+        return intercept + float(average.sum()), names, parts
 
     def _over_rows(self, cells: Cells, compute: Callable[[Design], Floats]) -> Floats:
         """A row at the average level touches every level's term, so those go a few at a time."""
         encoding = self.model.encoding
+        if encoding.shrunk and len(runs := chunks(len(cells.codes), 8 * len(encoding.blocks))) > 1:
+            return np.concatenate([self._over_rows(cells.rows(run), compute) for run in runs])
         if not cells.codes.size or cells.codes.min() >= 0:
             return compute(design_of(encoding, cells))
-        answers = compute(design_of(encoding, Cells(cells.numbers, cells.codes.clip(min=0))))
-        averaged = np.flatnonzero((cells.codes < 0).any(axis=1))
+        spread = (cells.codes < 0) & [not each.pooled for each in encoding.layout.categories]
+        answers = compute(design_of(encoding, Cells(cells.numbers, cells.codes * ~spread)))
+        averaged = np.flatnonzero(spread.any(axis=1))
         for run in chunks(len(averaged), 4 * len(encoding.terms)):
             rows = averaged[run]
             answers[rows] = compute(design_of(encoding, cells.rows(rows)))

@@ -12,6 +12,8 @@ from scipy.sparse import csr_array
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+CROWDED = 16  # columns for each one that a row touches, below which BLAS beats sparse products
+
 
 @dataclass(frozen=True, slots=True)
 class Design:
@@ -22,10 +24,18 @@ class Design:
     dense: Floats  # (rows, d)
     order: Indices  # (terms,)
     offset: Floats | None = None  # what is added to X·β as it is
+    # (rows, pools): places among the effects of categories too large to be terms, or -1 for none
+    levels: Indices | None = None
 
     @property
     def sparse_width(self) -> int:
         return len(self.order) - int(self.dense.shape[1])
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether products of the sparse block are quicker once it is dense, as with curves."""
+        each = int(self.places.shape[1])
+        return each > 2 and each * CROWDED > self.sparse_width
 
     def sparse(self) -> csr_array[np.float64]:
         rows, each = self.places.shape
@@ -36,9 +46,19 @@ class Design:
         """X·β for a vector β, or X·M for a matrix with a row for each term."""
         width = self.sparse_width
         product: Floats = self.dense @ by_term[self.order[width:]]
-        if width:
-            product += np.einsum("nm,nm...->n...", self.values, by_term[self.order[self.places]])
+        if width and by_term.ndim == 1:
+            product += np.einsum("nm,nm->n", self.values, by_term[self.order[:width]][self.places])
+        elif width:
+            sparse = self.sparse()
+            crowded = self.is_crowded and by_term.shape[1] > CROWDED
+            own = by_term[self.order[:width]]
+            product += sparse.toarray() @ own if crowded else np.asarray(sparse @ own)
         return product
+
+    def pooled(self, effects: Floats) -> Floats:
+        """Each row's effect in each pool."""
+        assert self.levels is not None
+        return np.where(self.levels < 0, 0, effects[self.levels])
 
     def transposed(self, by_row: Floats) -> Floats:
         """Xᵀ·M, for a matrix with a row for each row."""
@@ -52,7 +72,8 @@ class Design:
         # Each column stays contiguous, which is quicker both to gather and to use.
         dense = self.dense[rows] if isinstance(rows, slice) else self.dense.T.take(rows, axis=1).T
         offset = None if self.offset is None else self.offset[rows]
-        return Design(self.places[rows], self.values[rows], dense, self.order, offset)
+        levels = None if self.levels is None else self.levels[rows]
+        return Design(self.places[rows], self.values[rows], dense, self.order, offset, levels)
 
 
 @dataclass(frozen=True)
@@ -98,9 +119,12 @@ class Coefficients(NamedTuple):
 
     intercept: Any
     slopes: Floats
+    effects: Floats | None = None  # of the levels of large pools
 
     def linear(self, design: Design) -> Floats:
         linear: Floats = design @ self.slopes + self.intercept
+        if self.effects is not None:
+            linear += design.pooled(self.effects).sum(axis=1)
         return linear if design.offset is None else linear + design.offset
 
     def among(self, terms: Indices, width: int) -> "Coefficients":

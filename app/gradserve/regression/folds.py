@@ -72,7 +72,7 @@ class Folds:
 
     def trial(self, objective: Objective) -> Trial:
         refits = self._refits(objective, bool(objective.penalty.strength))
-        return self._scored(objective, [refit(objective.penalty) for refit in refits])
+        return self.scored(objective, [refit(objective.penalty) for refit in refits])
 
     def baseline(self, mean: float, centred: bool) -> tuple[float, float]:
         """The error of predicting the training cells' mean, and the held-out rows' own variance."""
@@ -101,7 +101,7 @@ class Folds:
         errors = []
         for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
             penalty = Penalty(strength, l1_ratio)
-            trial = self._scored(objective, [refit(penalty) for refit in refits])
+            trial = self.scored(objective, [refit(penalty) for refit in refits])
             yield strength, trial, int(np.count_nonzero(whole(penalty).slopes))
             errors.append(trial.error)
             if min(errors[-PATIENCE:]) > 1.01 * min(errors):
@@ -118,11 +118,14 @@ class Folds:
         scaling = objective.inverse if whiten else 1 / objective.scales
         columns = centring(self.basis, objective.terms, objective.means, scaling)
         total = reduce(add, self.cells).gram_of(columns)
+        rows = np.empty((0, len(scaling))) if objective.shrinkage is None else objective.shrinkage
+        rows = rows @ scaling if whiten else rows * scaling
+        precision = total[0, 0] * rows.T @ rows
 
         bounds = None if objective.bounds is None else objective.bounds * objective.scales
 
         def unscaled(solve: _Solver, penalty: Penalty) -> Coefficients:
-            level, scaled = solve(penalty)
+            level, scaled, _ = solve(penalty)
             slopes = scaling @ scaled if whiten else scaling * scaled
             return Coefficients(level + objective.means[-1] - objective.means[:-1] @ slopes, slopes)
 
@@ -131,14 +134,16 @@ class Folds:
                 yield partial(_from_summary, self.apart[test], objective)
             else:
                 gram = reduce(add, (self.cells[cell] for cell in training)).gram_of(columns)
-                yield partial(unscaled, _Solver(gram, total, objective.intercept, bounds))
+                yield partial(
+                    unscaled, _Solver(gram, total, objective.intercept, bounds, precision)
+                )
 
-    def _scored(self, objective: Objective, fits: list[Coefficients]) -> Trial:
+    def scored(self, objective: Objective, fits: list[Coefficients]) -> Trial:
         """Taken in the pass's own basis, where even a near-perfect fit is resolved."""
         means = objective.means
         columns = centring(self.basis, objective.terms, means, np.ones(len(objective.terms)))
         squares, weight = [], 0.0
-        for (_, test), (intercept, slopes) in zip(self.pairs, fits, strict=True):
+        for (_, test), (intercept, slopes, _) in zip(self.pairs, fits, strict=True):
             level = intercept - (means[-1] - means[:-1] @ slopes)
             residual = columns @ np.concatenate([[-level], -slopes, [1]])
             squares.append(max(self.cells[test].sum_of_squares(residual), 0))
@@ -164,7 +169,9 @@ def _from_summary(summary: Summary, whole: Objective, penalty: Penalty) -> Coeff
 class _Solver:
     """Fits to some rows, each from the last. A penalty is on slopes standardised on those rows."""
 
-    def __init__(self, gram: Floats, total: Floats, intercept: bool, bounds: Floats | None) -> None:
+    def __init__(
+        self, gram: Floats, total: Floats, intercept: bool, bounds: Floats | None, precision: Floats
+    ) -> None:
         self.bounds = bounds
         second, means = gram[1:, 1:] / gram[0, 0], gram[0, 1:] / gram[0, 0]
         squares = np.diag(second)[:-1]
@@ -175,7 +182,7 @@ class _Solver:
         second -= np.outer(self.means, self.means)
         middle = total[0, 1:-1] / total[0, 0]  # which is not 0 in a model with no intercept
         self.ridge = RIDGE * (total[1:-1, 1:-1] / total[0, 0] - np.outer(middle, middle))
-        self.hessian, self.linear = second[:-1, :-1], second[:-1, -1]
+        self.hessian, self.linear = second[:-1, :-1] + precision / gram[0, 0], second[:-1, -1]
         self.slopes = np.zeros_like(self.linear)
 
     def __call__(self, penalty: Penalty) -> Coefficients:

@@ -38,7 +38,7 @@ class Whitener:
 
     def squared_lengths(self, design: Design) -> Floats:
         lengths = np.empty(len(design.dense))
-        for rows in chunks(len(lengths), len(self.offset) * (1 + design.places.shape[1])):
+        for rows in chunks(len(lengths), 2 * len(self.offset)):
             whitened = self.apply(design[rows])
             lengths[rows] = np.einsum("ij,ij->i", whitened, whitened)
         return lengths
@@ -92,16 +92,14 @@ class Uncertainty:
     def remoteness(self, design: Design) -> Floats:
         """The standard error that a row has beyond that of a typical training row."""
         root, objective = self.covariance.root, self.objective
-        typical = (
-            (len(objective.terms) + objective.intercept) * self.covariance.sigma**2 / self.weight
-        )
+        typical = objective.parameters * self.covariance.sigma**2 / self.weight
         excess = self._spread.squared_lengths(design)
         excess -= typical if root is None else (root**2).sum()
         return np.sqrt(excess.clip(min=0))  # type: ignore[no-any-return]
 
     def f_test(self, slopes: Floats) -> tuple[float, float]:
         """Wald's test that every slope is zero: the statistic and its p-value."""
-        if not len(slopes) or not self.covariance.sigma:
+        if not len(slopes) or not self.covariance.sigma or self.objective.shrinkage is not None:
             return np.nan, np.nan
         scores = self.objective.factor[:-1, :-1] @ slopes
         if self.covariance.root is None:

@@ -17,7 +17,7 @@ def fit_metrics(summary: Summary, objective: Objective, solution: Solution) -> M
     mse = solution.mse or objective.mean_squared_error(solution.intercept, solution.slopes)
     sse = mse * summary.weight
     # A penalty leaves no whole number of parameters to count.
-    count = math.nan if objective.penalty.strength else len(objective.terms) + objective.intercept
+    count = math.nan if objective.penalty.strength else objective.parameters
     freedom = rows - count if rows > count else math.nan
     variance = objective.spreads[-1] ** 2
     unexplained = mse / variance if variance else math.nan

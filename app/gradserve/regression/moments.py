@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, block_diag, solve_triangular
 from scipy.sparse import csr_array
 
-from gradserve.regression.design import Design, Floats, Indices, Observations
+from gradserve.regression.design import Design, Floats, Indices, Observations, chunks
 
 # Up to this many indicators are simply made dense in a second pass, where they are then resolved
 # as finely as any other column.
@@ -78,7 +78,7 @@ class Moments:
 
     rows: int
     log_weight: float  # Σ log w, for the likelihood
-    sparse: csr_array[np.float64] | None
+    sparse: csr_array[np.float64] | Floats | None
     mixed: Floats
     dense: Floats
 
@@ -86,7 +86,7 @@ class Moments:
         return Moments(
             self.rows + other.rows,
             self.log_weight + other.log_weight,
-            None if self.sparse is None or other.sparse is None else self.sparse + other.sparse,
+            None if self.sparse is None or other.sparse is None else self.sparse + other.sparse,  # type: ignore[arg-type]
             self.mixed + other.mixed,
             self.dense + other.dense,
         )
@@ -94,7 +94,8 @@ class Moments:
     def gram(self) -> Floats:
         if self.sparse is None:
             return self.dense
-        return np.block([[self.sparse.toarray(), self.mixed], [self.mixed.T, self.dense]])
+        among = self.sparse if isinstance(self.sparse, np.ndarray) else self.sparse.toarray()
+        return np.block([[among, self.mixed], [self.mixed.T, self.dense]])
 
     def sum_of_squares(self, combination: Floats) -> float:
         """Σw(A·combination)²."""
@@ -108,22 +109,23 @@ class Moments:
 
 def moments(rows: Observations, basis: Basis, groups: list[Indices] | None = None) -> list[Moments]:
     """The moments of each group of rows; by default, of all as one group."""
-    sparse, dense = _columns(rows, basis)
+    sparse, dense = basis_columns(rows, basis)
     logs = np.zeros(len(rows))
     if rows.weights is not None:
         root = np.sqrt(rows.weights)
         np.log(rows.weights, out=logs, where=rows.weights > 0)
         dense *= root
         sparse = None if sparse is None else csr_array(sparse.multiply(root[:, None]))
+    products = _crowded_products if sparse is not None and rows.design.is_crowded else _products
     if groups is None:
-        return [_products(sparse, dense, logs)]
+        return [products(sparse, dense, logs)]
     return [
-        _products(None if sparse is None else sparse[group], dense.take(group, axis=1), logs[group])
+        products(None if sparse is None else sparse[group], dense.take(group, axis=1), logs[group])
         for group in groups
     ]
 
 
-def _columns(rows: Observations, basis: Basis) -> tuple[csr_array[np.float64] | None, Floats]:
+def basis_columns(rows: Observations, basis: Basis) -> tuple[csr_array[np.float64] | None, Floats]:
     """S and Eᵀ. The transpose keeps each column contiguous, as it is in a piece."""
     design = rows.design
     dense = np.empty((len(basis.shift) + 1, len(rows)))
@@ -144,6 +146,17 @@ def _products(sparse: csr_array[np.float64] | None, dense: Floats, logs: Floats)
     among, mixed = None, np.empty((0, len(dense)))
     if sparse is not None:
         among, mixed = sparse.T.tocsr() @ sparse, np.asarray(sparse.T @ dense.T)
+    return Moments(len(logs), float(logs.sum()), among, mixed, dense @ dense.T)
+
+
+def _crowded_products(sparse: csr_array[np.float64] | None, dense: Floats, logs: Floats) -> Moments:
+    assert sparse is not None
+    width = sparse.shape[1]
+    among, mixed = np.zeros((width, width)), np.zeros((width, len(dense)))
+    for rows in chunks(len(logs), width):
+        filled = sparse[rows].toarray()
+        among += filled.T @ filled
+        mixed += filled.T @ dense[:, rows].T
     return Moments(len(logs), float(logs.sum()), among, mixed, dense @ dense.T)
 
 

@@ -1,7 +1,8 @@
 """The cost as a function of the coefficients, and its exact minimum."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +48,8 @@ class Objective:
     scales: Floats  # what standardising divides each term by
     penalty: Penalty = NO_PENALTY
     bounds: Floats | None = None  # rows of each slope's lowest and highest value
+    shrinkage: Floats | None = None  # the rows of `ridge` that smooth curves and pool levels
+    spared: float = 0  # degrees of freedom: those that it takes back, less those of large pools
 
     @property
     def is_smooth(self) -> bool:
@@ -61,9 +64,15 @@ class Objective:
     @cached_property
     def ridge(self) -> Floats:
         """S, such that the penalty's smooth part is ‖Sβ‖²/2."""
+        rows = np.empty((0, len(self.terms))) if self.shrinkage is None else self.shrinkage
         if not self.penalty.l2:
-            return np.empty((0, len(self.terms)))
-        return np.diag(math.sqrt(self.penalty.l2) * self.scales)
+            return rows
+        return np.vstack([rows, np.diag(math.sqrt(self.penalty.l2) * self.scales)])
+
+    @property
+    def parameters(self) -> float:
+        """How many coefficients are fitted. One that is shrunk counts for as much as is left."""
+        return len(self.terms) + self.intercept - self.spared
 
     @cached_property
     def smooth_factor(self) -> Floats:
@@ -99,18 +108,27 @@ class Objective:
 
 
 def objective_of(
-    summary: Summary, intercept: bool, penalised: bool
+    summary: Summary, intercept: bool, penalised: bool, shrunk: Sequence[int] = ()
 ) -> tuple[Objective, dict[int, list[int]]]:
-    """The objective over the terms that can be fitted, and what determines each other column."""
-    deviations = np.linalg.norm(summary.factor, axis=0)
-    scales = np.where(deviations > summary.noise, deviations, abs(summary.means))
+    """The objective over the terms that can be fitted, and what determines each other column.
+
+    Terms that are to be `shrunk` always can be, so they take no part in that.
+    """
+    if len(shrunk):
+        plain = np.delete(np.arange(len(summary.means)), shrunk)
+        own = {"means": summary.means[plain], "noise": summary.noise[plain]}
+        rest = replace(summary, factor=triangular(summary.factor[:, plain]), **own)  # type: ignore[arg-type]
+        objective, among = objective_of(rest, intercept, penalised)
+        causes = {int(plain[term]): plain[others].tolist() for term, others in among.items()}
+        return over_terms(summary, intercept, np.union1d(plain[objective.terms], shrunk)), causes
+    scales = _scales(summary)
     if not intercept:
         summary = summary.about_origin()
     if penalised:
         # A penalty shares a slope among dependent terms, so only those that never vary must go.
         varies = np.linalg.norm(summary.factor, axis=0)[:-1] > summary.noise[:-1]
         terms, factor = np.flatnonzero(varies), summary.factor
-        causes: dict[int, list[int]] = {int(term): [] for term in np.flatnonzero(~varies)}
+        causes = {int(term): [] for term in np.flatnonzero(~varies)}
         if causes:
             factor = triangular(factor[:, np.append(terms, -1)])
     else:
@@ -118,3 +136,17 @@ def objective_of(
         terms, factor, causes = found.terms, found.factor, found.causes
     means = summary.means[np.append(terms, -1)]
     return Objective(terms, intercept, means, factor, scales[terms]), causes
+
+
+def over_terms(summary: Summary, intercept: bool, terms: Indices) -> Objective:
+    """The objective over terms that are known to be fit for it."""
+    scales, columns = _scales(summary)[terms], np.append(terms, -1)
+    own = summary if intercept else summary.about_origin()
+    whole = len(columns) == len(own.factor)
+    factor = own.factor if whole else triangular(own.factor[:, columns])
+    return Objective(terms, intercept, own.means[columns], factor, np.where(scales, scales, 1))
+
+
+def _scales(summary: Summary) -> Floats:
+    deviations = np.linalg.norm(summary.factor, axis=0)
+    return np.where(deviations > summary.noise, deviations, abs(summary.means))

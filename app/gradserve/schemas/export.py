@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gradserve.schemas.base import Note, Schema, if_any
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.training import DatePart, FamilyName
+from gradserve.schemas.training import FamilyName, Part
 
 
 class NumberVariable(Schema):
@@ -20,12 +20,31 @@ class NumberVariable(Schema):
     log: bool
 
 
+class CurveVariable(Schema):
+    """A number or a date, as quadratic B-splines that are flat past the outer knots."""
+
+    kind: Literal["curve"] = "curve"
+    column: str
+    mean: float = Field(description="Stands in for a blank, before any log.")
+    log: bool
+    knots: list[float] = Field(description="After any log.")
+
+
+class PooledVariable(Schema):
+    """Like a category, but any other level is in none of them, which is the average."""
+
+    kind: Literal["pooled"] = "pooled"
+    column: str
+    part: Part | None
+    levels: list[str | None] = Field(description="null is the level of blanks.")
+
+
 class CategoryVariable(Schema):
     """A column's labels, or one part of its dates."""
 
     kind: Literal["category"] = "category"
     column: str
-    part: DatePart | None
+    part: Part | None
     levels: list[str | None] = Field(description="null is the level of blanks.")
     shares: list[float] = Field(description="A blank with no level is in each by this much.")
 
@@ -52,7 +71,13 @@ class LevelFactor(Schema):
     level: str | None
 
 
-Factor = PowerFactor | LevelFactor
+class SplineFactor(Schema):
+    variable: int = Field(description="A place in `variables`, from 0.")
+    spline: int = Field(description="Which of the curve's B-splines, from 0.")
+
+
+Factor = PowerFactor | LevelFactor | SplineFactor
+Variable = NumberVariable | CategoryVariable | CurveVariable | PooledVariable
 
 
 class ExportedTerm(Schema):
@@ -75,8 +100,9 @@ class Export(Schema):
     classes: list[str] | None = if_any("For `logit`, the sum is the log odds of the second.")
     features: dict[str, ColumnType]
     readings: dict[str, FeatureReading] | None = if_any()
+    non_negative: bool | None = if_any("If so, a prediction below zero becomes zero.")
     fills_blanks: bool = Field(description="If false, a row with a blank has no prediction.")
-    variables: list[NumberVariable | CategoryVariable]
+    variables: list[Variable]
     intercept: float | list[float]
     terms: list[ExportedTerm]
     notes: list[Note]

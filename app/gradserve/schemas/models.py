@@ -12,6 +12,10 @@ from gradserve.schemas.training import ErrorKind, FamilyName, Optimizer, Schedul
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 StopReason = Literal["small_step", "max_iterations", "diverged"]
+ChoiceKind = Literal[
+    "pooled", "non_negative", "date_part", "no_trend", "blank_mark",
+    "curve", "pair", "knots", "scale",
+]  # fmt: skip
 
 
 class Training(Schema):
@@ -135,6 +139,33 @@ class ClassCoefficients(Schema):
     coefficients: dict[str, float | None]
 
 
+class Shrunk(Schema):
+    """A curve, a pooled category, or an interaction with either."""
+
+    name: str
+    terms: int
+    effective_terms: float = Field(description="The degrees of freedom that its penalty leaves.")
+    std_dev: float | None = Field(None, description="Of the true effects of pooled levels.")
+
+
+class Choice(Schema):
+    kind: ChoiceKind
+    name: str
+    gain: float | None = Field(
+        description="The share by which it lowered the held-out error; null for a safeguard."
+    )
+
+
+class Search(Schema):
+    """What `auto_terms` chose, in order."""
+
+    rows: int = Field(description="In the sample that it searched on.")
+    choices: list[Choice]
+    optimism: float = Field(
+        description="Held-out errors were multiplied by this, to undo the luck of choosing."
+    )
+
+
 class Result(Schema):
     """What a job adds to its model."""
 
@@ -149,6 +180,8 @@ class Result(Schema):
     metrics: Metrics | None = None
     validation: Validation | None = None
     penalty: FittedPenalty | None = None
+    shrunk: list[Shrunk] | None = if_any()
+    search: Search | None = if_any()
     previous: Evaluation | None = Field(
         None, description="After a retrain, how the old model did on the new rows."
     )

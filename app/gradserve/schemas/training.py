@@ -10,6 +10,7 @@ from gradserve.schemas.base import Input
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 
 DatePart = Literal["month", "weekday", "hour"]
+Part = Literal[DatePart, "blank"]  # of a cell, as a category
 ErrorKind = Literal["classical", "hc3", "cluster", "hac"]
 FamilyName = Literal[
     "gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie", "huber", "quantile"
@@ -103,6 +104,7 @@ class TermOptions(Input):
     )
     categorical: list[str] = Field([], description="Number columns to treat as categories.")
     date_parts: dict[str, list[DatePart]] = Field({}, description='Such as {"sold": ["month"]}.')
+    no_trend: list[str] = Field([], description="Dates to use for their parts alone.")
     weights: str | None = Field(None, description="A column of row weights.")
     exposure: str | None = Field(None, description="A column that the mean is proportional to.")
     offset: str | None = Field(None, description="A column that is added on the link's scale.")
@@ -111,8 +113,15 @@ class TermOptions(Input):
     )
     log: list[str] = Field([], description="Columns to take the log of; the target may be one.")
     interactions: list[Annotated[list[str], Field(min_length=2, max_length=4)]] = Field(
-        [], description='Such as [["a", "b"]].'
+        [], description='Such as [["a", "b"], ["hour(sold)", "weekday(sold)"]].'
     )
+    splines: list[str] = Field([], description="Numbers or dates to give a smooth curve.")
+    knots: dict[str, Annotated[Whole, Field(ge=2, le=100)]] = Field(
+        {}, description='For a curve or an interaction, such as {"age": 30, "lat:lon": 16}.'
+    )
+    pooled: list[str] = Field([], description="Categories whose levels shrink to the average.")
+    blank_marks: list[str] = Field([], description="Numbers or dates whose blanks get a term.")
+    non_negative: bool = Field(False, description="A prediction below zero becomes zero.")
     validation: Literal["auto", "rows"] | ByTime | ByGroup = Field(
         "auto", description='How rows are held out; also {"time": column} or {"group": column}.'
     )
@@ -132,6 +141,7 @@ class TrainOptions(DescentOptions, FamilyOptions, TermOptions):
     bounds: dict[str, Annotated[list[Number | None], Field(min_length=2, max_length=2)]] = Field(
         {}, description='For coefficients, such as {"price": [null, 0]}.'
     )
+    auto_terms: bool = Field(False, description="Search for curves, pairs, pooling and a scale.")
     cv_folds: Whole = Field(5, ge=0, le=20, description="0 turns cross-validation off.")
     standard_errors: StandardErrors = Field("auto", description="auto goes by the residuals.")
     promote: Literal["auto", "always", "never"] = Field(
@@ -153,6 +163,8 @@ class TrainOptions(DescentOptions, FamilyOptions, TermOptions):
             raise ValueError("cv_folds must be 0, for none, or at least 2")
         if self.penalty and self.penalty.strength == "auto" and not self.cv_folds:
             raise ValueError("an automatic penalty strength needs cv_folds of 2 or more")
+        if self.auto_terms and not self.cv_folds:
+            raise ValueError("auto_terms needs cv_folds of 2 or more")
         if self.penalty and self.penalty.l1_ratio and self.scaling == "whiten":
             raise ValueError("scaling 'whiten' cannot be used with an L1 penalty")
         if self.bounds and self.scaling == "whiten":

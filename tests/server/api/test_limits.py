@@ -145,8 +145,8 @@ def test_too_many_terms_or_iterations_are_refused_before_any_job(server):
     levels = [f"level {number // 3}" for number in range(9000)]
     rows = {"a": levels, "b": levels[::-1], "y": list(range(9000))}
     asked = {"data": rows, "target": "y", "features": ["a", "b"]}
-    for more in ({}, {"interactions": [["a", "b"]]}):
-        assert refused(server.http.post("/train", json=asked | more), 422, "5,000")
+    asked |= {"interactions": [["a", "b"]]}
+    assert refused(server.http.post("/train", json=asked), 422, "5,000")
     asked = {"data": B, "target": "y", "max_iterations": limits.ITERATIONS + 1}
     refused(server.http.post("/train", json=asked), 422, "max_iterations")
     assert server.get("/models")["items"] == []

@@ -20,9 +20,11 @@ from pytest import approx
 from gradserve.errors import Unavailable
 from gradserve.service.jobs.cluster import on_cluster
 from tests.harness.dask import dask_cluster, scheduler_at
+from tests.harness.fits import fitted
 from tests.harness.process import environment
 from tests.harness.s3 import BUCKET, S3
 from tests.harness.server import Server, eventually, free_port, notes, ok
+from tests.harness.shapes import stores
 from tests.harness.tables import B, columns, estimates, outcomes
 
 FILES, ROWS = 101, 30  # an odd number, which leaves a result over at most levels of the tree
@@ -259,3 +261,14 @@ def test_without_dask_the_setting_says_what_to_install(tmp_path):
     ended = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
     [line] = ended.stderr.splitlines()
     assert (ended.returncode, "pip install" in line, "[all]" in line) == (1, True, True)
+
+
+def test_a_search_and_a_large_pool_give_the_model_that_one_process_does(server, s3):
+    data = pl.DataFrame(stores(0, 9000, 1500)[0]).with_columns(pl.col("y") + pl.col("x") ** 2)
+    for number, part in enumerate(data.iter_slices(3000)):
+        s3.put(f"in/stores/{number}.csv", part.write_csv().encode())
+    imported = server.post("/datasets", {"path": "stores/"}, wait=100)
+    asked = {"dataset_id": imported["id"], "target": "y", "auto_terms": True}
+    model, local = server.post("/train", asked, wait=100), fitted(data.to_dict(), auto_terms=True)
+    assert model["options"]["splines"] == local.options.splines != []
+    assert model["coefficients"] == approx(local.result.coefficients, rel=1e-4, abs=1e-6)

@@ -4,53 +4,77 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from gradserve.features.terms.dialects import Inner, SqlColumn
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.base import Schema
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.export import CategoryVariable, Factor, LevelFactor
-from gradserve.schemas.training import DatePart
+from gradserve.schemas.export import CategoryVariable, Factor, LevelFactor, PooledVariable, Variable
+from gradserve.schemas.training import DatePart, Part
 from gradserve.tables import TRUTHS
 
-BLANK_LEVEL = "(blank)"
+BLANK_LEVEL, FILLED_LEVEL = "(blank)", "(filled)"
+LISTED = 5000  # levels; a form can offer no more
 
 
 class Category(Schema):
-    """A column's labels, or one part of its dates. The level None stands for blanks."""
+    """A column's labels, or one part of its cells. The level None stands for blanks."""
 
     coded: ClassVar[bool] = True
     sparse: ClassVar[bool] = True
 
     column: str
-    part: DatePart | None = None
+    part: Part | None = None
     levels: list[str | None]
     shares: list[float]  # of the training rows, which define the average level
+    pooled: bool = False  # then the average level is the one with no effect
+    averages_unseen: bool = False  # release 0.1.0 refused a month that it had not seen
 
     @property
     def name(self) -> str:
         return f"{self.part}({self.column})" if self.part else self.column
+
+    @property
+    def shrunk(self) -> bool:
+        return self.pooled
+
+    @property
+    def takes_any(self) -> bool:
+        """Whether it refuses no level."""
+        return self.pooled or self.averages_unseen
+
+    @cached_property
+    def labels(self) -> pl.Enum:
+        """The levels but that of blanks, which is the last."""
+        return pl.Enum([level for level in self.levels if level is not None])
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
     def basis(self, power: int) -> list[str]:
-        return [f"{self.name}={BLANK_LEVEL if level is None else level}" for level in self.levels]
+        name = self.column if self.part == "blank" else self.name
+        return [f"{name}={BLANK_LEVEL if level is None else level}" for level in self.levels]
+
+    def roughness(self) -> list[Floats]:
+        return []
 
     def values(self, codes: Indices, power: int) -> tuple[Indices, Floats]:
         """A row is wholly in one level or, with a negative code, in all by their shares."""
         codes = codes[:, None]
         if codes.min(initial=0) >= 0:
             return codes, np.ones(codes.shape)
+        if self.pooled:
+            return codes.clip(min=0), (codes >= 0).astype(float)
         every = np.arange(len(self.levels))
         return every[None], np.where(codes < 0, self.shares, codes == every)
 
     def factors(self, place: int, power: int) -> list[Factor]:
         return [LevelFactor(variable=place, level=level) for level in self.levels]
 
-    def exported(self) -> CategoryVariable:
-        return CategoryVariable(**self.model_dump())
+    def exported(self) -> Variable:
+        return (PooledVariable if self.pooled else CategoryVariable)(**self.model_dump())
 
     def sql(self, cell: SqlColumn, power: int, table: Floats, inner: Inner) -> str:
         def entry(part: Floats) -> str:
@@ -59,13 +83,18 @@ class Category(Schema):
 
         entries = dict(zip(self.levels, map(entry, table), strict=True))
         blank = entries.pop(None, None)
-        spell = cell.dialect.text if cell.kind == "category" else str
+        spell = cell.dialect.text if cell.kind == "category" or self.part == "blank" else str
         cases = "".join(f"\n    WHEN {spell(str(level))} THEN {e}" for level, e in entries.items())
-        lookup = f"CASE {self._sql_level(cell)}{cases} END"
-        return cell.unless_blank(lookup, entry(np.tensordot(self.shares, table, 1)), blank)
+        average = "0" if self.pooled else entry(np.tensordot(self.shares, table, 1))
+        if self.takes_any:  # but a cell that cannot be read stays NULL
+            unread = "" if cell.kind == "category" else f" + 0 * ({cell.value()})"
+            cases += f"\n    ELSE {average}{unread}"
+        return cell.unless_blank(f"CASE {self._sql_level(cell)}{cases} END", average, blank)
 
     def _sql_level(self, cell: SqlColumn) -> str:
-        level = self._sql_respelled(cell)
+        if self.part == "blank":
+            return cell.dialect.text(FILLED_LEVEL)
+        level = self._sql_respelled(cell, self.part)
         truths = {word: word for word in TRUTHS if word in self.codes}
         if not truths:
             return level
@@ -74,8 +103,8 @@ class Category(Schema):
         cases = " ".join(f"WHEN '{spelt}' THEN '{word}'" for spelt, word in truths.items())
         return f"CASE LOWER({level}) {cases} ELSE {level} END"
 
-    def _sql_respelled(self, cell: SqlColumn) -> str:
-        label, spell = cell.value(self.part), cell.dialect.text
+    def _sql_respelled(self, cell: SqlColumn, part: DatePart | None) -> str:
+        label, spell = cell.value(part), cell.dialect.text
         seen, caseless = cell.style.speller.aliases(self.codes.keys() - set(TRUTHS))
         # LOWER may know only ASCII, so a level with other letters is listed in each usual case.
         caseless |= {
@@ -97,4 +126,5 @@ class Category(Schema):
 
     def described(self, kind: ColumnType) -> dict[str, Any]:
         commonest = self.levels[self.shares.index(max(self.shares))]
-        return {} if self.part else {"typical": commonest, "levels": self.levels}
+        levels = self.levels if len(self.levels) <= LISTED else None
+        return {} if self.part else {"typical": commonest, "levels": levels}

@@ -27,6 +27,7 @@ class SqlDialect:
     truths: Mapping[str, str]  # how a boolean column reads as text, if not as true and false
     least: str
     greatest: str
+    at_least_zero: str  # which leaves NULL as it is
 
     def name(self, name: str) -> str:
         return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
@@ -125,6 +126,7 @@ _POSTGRES = SqlDialect(
     truths={},
     least="LEAST",
     greatest="GREATEST",
+    at_least_zero="FLOAT8LARGER({0}, 0)",
 )
 
 _SQLITE_TEXT = "TRIM({0}, CHAR(32, 9, 13, 10))"
@@ -153,6 +155,7 @@ _SQLITE = SqlDialect(
     truths={"1": "true", "0": "false"},
     least="MIN",
     greatest="MAX",
+    at_least_zero="MAX({0}, 0.0)",
 )
 
 DIALECTS: Mapping[SqlDialectName, SqlDialect] = {"postgres": _POSTGRES, "sqlite": _SQLITE}

@@ -8,7 +8,7 @@ from gradserve.features.terms.dialects import Inner, SqlColumn
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.base import Schema
 from gradserve.schemas.datasets import ColumnType
-from gradserve.schemas.export import Factor, NumberVariable, PowerFactor
+from gradserve.schemas.export import Factor, NumberVariable, PowerFactor, Variable
 from gradserve.tables import iso
 
 
@@ -17,6 +17,7 @@ class Quantity(Schema):
 
     coded: ClassVar[bool] = False
     sparse: ClassVar[bool] = False
+    part: ClassVar[None] = None
 
     column: str
     mean: float
@@ -28,6 +29,13 @@ class Quantity(Schema):
     def name(self) -> str:
         return f"log({self.column})" if self.log else self.column
 
+    @property
+    def shrunk(self) -> bool:
+        return False
+
+    def roughness(self) -> list[Floats]:
+        return []
+
     def basis(self, power: int) -> list[str]:
         return [f"{self.name}^{power}" if power > 1 else self.name]
 
@@ -37,7 +45,7 @@ class Quantity(Schema):
     def factors(self, place: int, power: int) -> list[Factor]:
         return [PowerFactor(variable=place, power=power)]
 
-    def exported(self) -> NumberVariable:
+    def exported(self) -> Variable:
         return NumberVariable(**self.model_dump())
 
     def sql(self, cell: SqlColumn, power: int, table: Floats, inner: Inner) -> str:

@@ -12,6 +12,7 @@ from gradserve.schemas.models import Model
 
 
 def export_of(model: Model, fitted: FittedModel) -> Export:
+    fitted = fitted.spelt_out()
     encoding = fitted.encoding
     factors = [list(own) for b in encoding.blocks for own in product(*_choices(encoding, b))]
     outcome, link = encoding.outcome, encoding.outcome.family.link
@@ -36,6 +37,7 @@ def export_of(model: Model, fitted: FittedModel) -> Export:
         log_target=encoding.target.log or link == "log",
         features=encoding.types,
         readings=dict(_readings(encoding)) or None,
+        non_negative=encoding.non_negative or None,
         fills_blanks=encoding.fills_blanks,
         variables=[variable.exported() for variable in encoding.variables],
         intercept=np.asarray(fitted.intercept).tolist(),

@@ -19,6 +19,7 @@ LOWEST_LOG, HIGHEST_LOG = -745, 709.78
 
 
 def sql_of(model: FittedModel, dialect: SqlDialect) -> str:
+    model = model.spelt_out()
     encoding = model.encoding
     _check_names(list(encoding.types), dialect)
 
@@ -41,6 +42,8 @@ def sql_of(model: FittedModel, dialect: SqlDialect) -> str:
     if encoding.target.log or link == "log":
         below = dialect.null_unless_below(total, HIGHEST_LOG)
         return f"EXP({dialect.null_unless_above(below, LOWEST_LOG)})\n"
+    if encoding.non_negative:
+        return dialect.at_least_zero.format(total) + "\n"
     return total + "\n"
 
 

@@ -40,6 +40,13 @@ class LevelOptions(Size):
     level: float = Field(0.95, gt=0, lt=1, description="Of the interval or the limits.")
 
 
+class EffectOptions(LevelOptions):
+    feature: str = Field(
+        description="A feature, or a part such as `hour(sold)`.", examples=["area"]
+    )
+    by: str | None = Field(None, description="Another, for each of whose values there is a line.")
+
+
 class Svg(Response):
     media_type = "image/svg+xml"
 
@@ -124,6 +131,15 @@ async def plot_calibration(
 ) -> Svg:
     """For a model of labels, on held-out rows."""
     return await _drawn(request, "calibration", reference, options.width)
+
+
+@_plot("effect", "Plot a feature's effect")
+async def plot_effect(
+    reference: Reference, request: Request, options: Annotated[EffectOptions, Query()]
+) -> Svg:
+    """The prediction as one feature varies and the others stay at their average."""
+    chosen = options.feature, options.by, options.level, options.width
+    return await _drawn(request, "effect", reference, *chosen)
 
 
 _FEATURES = {"features": [{"name": "area", "type": "number", "typical": 75, "min": 50, "max": 100}]}

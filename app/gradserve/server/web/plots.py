@@ -3,11 +3,13 @@
 from functools import partial
 
 from gradserve.model.packing import unpack
+from gradserve.model.plots.effect import effect_of
 from gradserve.model.plots.labels import chances_of
 from gradserve.model.plots.quality import effects_of, line_of, points_of
 from gradserve.model.plots.surface import surface_of
 from gradserve.server.web.canvas import svg
 from gradserve.server.web.descent import draw_costs, draw_surface
+from gradserve.server.web.effect import draw_effect
 from gradserve.server.web.labels import draw_calibration, draw_roc
 from gradserve.server.web.quality import (
     draw_against_actual,
@@ -64,6 +66,21 @@ def roc(cache: ModelCache, reference: str, width: int) -> str:
 def calibration(cache: ModelCache, reference: str, width: int) -> str:
     draw = partial(draw_calibration, classes=chances_of(cache.whole(cache.find(reference)).fitted))
     return svg("Calibration", width, _height(width), draw)
+
+
+def effect(
+    cache: ModelCache, reference: str, feature: str, by: str | None, level: float, width: int
+) -> str:
+    model, fitted = cache.whole(cache.find(reference))
+    found, classes = effect_of(fitted, feature, by, level), fitted.encoding.outcome.classes
+    outcome = (
+        f"probability of {model.positive or 'each class'}"
+        if classes
+        else f"predicted {model.target}"
+    )
+    draw = partial(draw_effect, effect=found, outcome=outcome, level=level)
+    height = max(_height(width), 120 + ROW * len(found.labels or ()))
+    return svg("The effect of a feature", width, height, draw)
 
 
 def _height(width: int) -> float:

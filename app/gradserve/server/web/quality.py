@@ -21,10 +21,15 @@ def draw_line(figure: Figure, sample: Points, line: Line, level: float) -> None:
         name = f"{100 * level:g}% prediction interval"
         axes.fill_between(line.grid, *line.bounds, color=ORANGE, alpha=0.14, lw=0, label=name)
     axes.set(xlabel=label(line.column), ylabel=label(sample.model.target))
-    low, high = axes.get_xlim()
-    if line.is_date and _DRAWABLE_DAYS[0] < low < high < _DRAWABLE_DAYS[1]:
-        axes.xaxis_date()
+    if line.is_date:
+        as_dates(axes)
     legend(figure, 2)
+
+
+def as_dates(axes: Axes) -> None:
+    low, high = axes.get_xlim()
+    if _DRAWABLE_DAYS[0] < low < high < _DRAWABLE_DAYS[1]:
+        axes.xaxis_date()
 
 
 def draw_against_actual(figure: Figure, sample: Points) -> None:

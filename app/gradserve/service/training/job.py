@@ -30,7 +30,8 @@ class Trainer:
         notes = gathered([*known.notes, *read, *done.result.notes])
         more = {"notes": notes, "previous": known.previous}
         result = done.result.model_copy(update=more).model_dump()
-        ending = Ending(done.error, {"result": result}, trajectory_parts(done.trajectory))
+        chosen = {"options": done.options.model_dump()} if done.options else {}
+        ending = Ending(done.error, {"result": result, **chosen}, trajectory_parts(done.trajectory))
         if done.model is None:
             return ending
         ending = replace(ending, parts=ending.parts | model_parts(done.model))

@@ -50,7 +50,11 @@ class Candidate:
             reason = objection(Version(result, model), live, held_out, self.rows)
         encoding = in_order_of(live.model.encoding, model.encoding) if live else model.encoding
         stored = self.ending.values["result"] | {"features": list(encoding.types)}
-        values = {"result": stored, "promoted": not reason, "held_back": reason}
+        values = self.ending.values | {
+            "result": stored,
+            "promoted": not reason,
+            "held_back": reason,
+        }
         return Ending(
             None, values, self.ending.parts | {"encoding": encoding.model_dump_json().encode()}
         )
