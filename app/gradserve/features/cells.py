@@ -59,8 +59,11 @@ def labels_in(column: pl.Series, part: Part | None) -> pl.Series:
 
 def codes_in(piece: pl.DataFrame, category: Category) -> Indices:
     labels = labels_in(piece.get_column(category.column), category.part)
-    places = labels.cast(category.labels, strict=False).to_physical()
-    codes: Indices = places.cast(pl.Int64).fill_null(UNSEEN).to_numpy(writable=True)
+    if 3 * len(labels) < len(category.levels):  # a cast takes time for every level
+        codes: Indices = np.array([category.codes.get(label, UNSEEN) for label in labels], np.intp)
+    else:
+        places = labels.cast(category.labels, strict=False).to_physical()
+        codes = places.cast(pl.Int64).fill_null(UNSEEN).to_numpy(writable=True)
     if labels.has_nulls():
         codes[labels.is_null().to_numpy()] = (
             len(category.levels) - 1 if category.levels[-1] is None else BLANK

@@ -34,6 +34,7 @@ def survey_rows(rows: Rows, selection: Selection, report: Report) -> Survey:
             check_levels(name, column.distinct)
             columns = list(dict.fromkeys([name, *selection.deciding]))
             counts = rows.reduce(columns, partial(_counts, selection, name), _added, report)
+            counts = counts.group_by("label").sum()
             levels = dict(zip(counts["label"].to_list(), counts["count"].to_list(), strict=True))
             survey[name, part] = replace(column, levels=levels, sketch=None)
     return survey
@@ -60,4 +61,6 @@ def _counts(selection: Selection, name: str, piece: Readable) -> pl.DataFrame:
 
 
 def _added(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([first, second]).group_by("label").sum()
+    """Counts are joined only when they pile up, since that takes time for every level."""
+    both = pl.concat([first, second])
+    return both.group_by("label").sum() if both.height > 2 * limits.LEVELS else both
