@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from functools import partial, reduce
 from threading import Event
@@ -25,13 +25,24 @@ def until_set(stop: Event, work: Callable[[], Result]) -> Result:
     return context.run(work)
 
 
+def result_of(future: Future[Result]) -> Result:
+    """Wait for another thread's work, for as long as this thread's is wanted."""
+    while not wait([future], 0.05).done:
+        _check_wanted()
+    return future.result()
+
+
+def _check_wanted() -> None:
+    if (stop := _stop.get()) and stop.is_set():
+        raise CancelledError
+
+
 def in_order(pool: Executor, tasks: Iterable[Callable[[], Result]], most: int) -> Iterator[Result]:
     """Like `pool.map`, but only `most` tasks are under way, so that results cannot pile up."""
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
-            if (stop := _stop.get()) and stop.is_set():
-                raise CancelledError
+            _check_wanted()
             running.append(pool.submit(task))
             if len(running) >= most:
                 yield running.popleft().result()

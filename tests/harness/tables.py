@@ -4,6 +4,8 @@ import numpy as np
 
 # Worked by hand: y = 2.2 + 0.6x, with a squared error of 2.4.
 B = {"x": [1, 2, 3, 4, 5], "y": [2, 4, 5, 4, 5]}
+# The same line from too many rows to be kept in the database, so that they have a file.
+FILED = {name: values * 2000 for name, values in B.items()}
 
 
 def problem(seed, rows=80, features=4, noise=1.0):

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from tests.harness.server import ENDLESS, Server, refused
-from tests.harness.tables import B
+from tests.harness.tables import FILED, B
 
 SILENCE = 1
 UPLOAD = b"POST /datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
@@ -103,7 +103,7 @@ Piece.read = lambda piece: (delete_dataset(backend, piece.key.split("/")[1]), re
 
 def test_a_dataset_that_is_deleted_during_a_read_is_not_found(tmp_path):
     with Server(tmp_path).patched(DELETING_AS_IT_READS) as server:
-        one, other = server.train(B), server.train(B)
+        one, other = server.train(FILED), server.train(FILED)
         for answer in (
             server.http.get(f"/datasets/{one['dataset_id']}/rows"),
             server.http.post(
@@ -114,7 +114,7 @@ def test_a_dataset_that_is_deleted_during_a_read_is_not_found(tmp_path):
 
 
 def test_a_dataset_that_has_lost_its_files_is_not_taken_for_deleted(api):
-    dataset_id = api.post("/datasets", {"data": B})["id"]
+    dataset_id = api.post("/datasets", {"data": FILED})["id"]
     shutil.rmtree(api.data_dir / "datasets" / dataset_id)
     assert refused(api.http.get(f"/datasets/{dataset_id}/rows"), 503) == "storage_unavailable"
     api.http.delete(f"/datasets/{dataset_id}")

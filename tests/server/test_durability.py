@@ -7,7 +7,7 @@ import psutil
 from pytest import approx
 
 from tests.harness.server import ENDLESS, Server, eventually, ok
-from tests.harness.tables import B
+from tests.harness.tables import FILED, B
 from tests.store.inside import job_row, query
 
 CSV = b"x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n"
@@ -50,7 +50,7 @@ def test_all_that_was_acknowledged_survives_a_kill(tmp_path, database_url):
 
 
 def test_a_model_predicts_without_its_dataset(each_api):
-    model = each_api.train(B)
+    model = each_api.train(FILED)
     assert each_api.http.delete(f"/datasets/{model['dataset_id']}").status_code == 204
     assert not (each_api.data_dir / "datasets" / model["dataset_id"]).exists()
     assert each_api.predict(model, x=5, _interval=0.9)["prediction"] == approx(5.2)

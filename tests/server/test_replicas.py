@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from tests.harness.s3 import BUCKET, S3
+from tests.harness.s3 import BUCKET, FILED, S3
 from tests.harness.server import Gradserve, Server, ok, refused
 from tests.harness.tables import B
 
@@ -35,7 +35,7 @@ def after_a_second_of(ask):
 
 
 def test_any_replica_serves_what_another_received(site):
-    dataset = ok(site.one.http.post("/datasets", content="x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n"))
+    dataset = site.one.post("/datasets", {"data": FILED})
     url = f"/datasets/{dataset['id']}"
     assert site.other.get(f"{url}/rows")["rows"][2] == {"x": 3, "y": 5}
     model = site.other.train(dataset_id=dataset["id"])
@@ -71,7 +71,7 @@ def test_a_change_of_live_version_reaches_the_other_replica_within_a_second(site
 
 
 def test_a_backup_goes_from_s3_to_s3_and_back_to_a_folder(site, tmp_path):
-    dataset = site.one.post("/datasets", {"data": B})
+    dataset = site.one.post("/datasets", {"data": FILED})
     backup = f"s3://{BUCKET}/backup"
     assert Gradserve(tmp_path / "old", "backup", backup, **site.one.settings).run() == 0
     assert Gradserve(tmp_path, "restore", backup, **site.s3.aws).run() == 0
@@ -88,11 +88,11 @@ def test_a_silent_store_fails_the_readiness_check_before_a_probe_gives_up(site):
 def test_a_store_that_is_gone_gives_retries_and_then_a_clear_failure(site):
     """Last in the module, since the store takes long to come back."""
     earlier = site.one.train(B)
-    dataset = site.one.post("/datasets", {"data": B})
+    dataset = site.one.post("/datasets", {"data": FILED})
     site.s3.kill()
     model = site.one.submit(dataset_id=dataset["id"])
     refused(site.one.http.get("/ready", timeout=10), 503, "Storage")
-    refused(site.one.http.post("/datasets", json={"data": B}), 503, "Storage")
+    refused(site.one.http.post("/datasets", json={"data": FILED}), 503, "Storage")
     assert site.other.predict(earlier, x=0)["prediction"] == approx(2.2)
     model = site.one.ended(model)
     assert (model["status"], model["error"]["code"]) == ("failed", "storage_unavailable")

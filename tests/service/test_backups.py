@@ -17,7 +17,7 @@ from gradserve.service.backups import back_up, restore
 from gradserve.store import records
 from gradserve.store.tables import datasets, metadata
 from tests.harness.server import ENDLESS, Gradserve, Server, eventually
-from tests.harness.tables import B
+from tests.harness.tables import FILED, B
 from tests.store import inside
 from tests.store.inside import query
 
@@ -90,7 +90,7 @@ def test_a_backup_does_not_upgrade_the_database(released, backup):
 
 
 def test_a_dataset_deleted_during_a_backup_is_whole_in_it(tmp_path, each_api, monkeypatch):
-    dataset_id, copy = each_api.post("/datasets", {"data": B})["id"], backups._copy_pieces
+    dataset_id, copy = each_api.post("/datasets", {"data": FILED})["id"], backups._copy_pieces
     files = each_api.data_dir / "datasets" / dataset_id
 
     def delete_and_copy(source, target, pieces):

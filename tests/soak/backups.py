@@ -53,7 +53,7 @@ def _restore_and_check(folder):
         assert not restore(backend, str(folder / "backup")).lost
         datasets = list_datasets(backend, 1000, None).items
         for dataset in datasets:
-            rows = read_rows(backend, dataset.id, 0, 100).rows
+            rows = read_rows(backend, dataset.id, 0, 10_000).rows
             assert [row["y"] for row in rows] == line(int(dataset.name))["y"]
         for model in list_models(backend, 1000, None, None, None).items:
             assert model.dataset_id in {dataset.id for dataset in datasets}

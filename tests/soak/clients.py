@@ -13,7 +13,9 @@ from tests.harness.server import eventually, ok
 from tests.store.inside import query
 
 
-def line(slope, rows=20):
+def line(slope):
+    """With an odd slope it is long enough for a file, and else it is kept in the database."""
+    rows = 9000 if slope % 2 == 1 else 20
     return {"x": list(range(rows)), "y": [7 + slope * x for x in range(rows)]}
 
 
@@ -70,7 +72,10 @@ def check_no_others(server, model_ids, dataset_ids):
 
     assert ids("models") == sorted(model_ids)
     eventually(lambda: ids("datasets") == sorted(dataset_ids))
-    assert {path.name for path in server.data_dir.glob("datasets/*")} == set(dataset_ids)
+    filed = query(
+        server, "SELECT id FROM datasets WHERE CAST(contents AS TEXT) LIKE '%\"inline\":{}%'"
+    )
+    assert {path.name for path in server.data_dir.glob("datasets/*")} == {row.id for row in filed}
 
 
 def published(server):

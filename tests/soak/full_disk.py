@@ -40,7 +40,8 @@ def on_full_disk(folder, database_url, rounds, seed):
                 disk.empty()
             for model_id, slope in kept.items():
                 check_model(server, model_id, slope)
-            eventually(lambda: len(list(disk.path.glob("datasets/*"))) == rounds)
+            filed = sum(slope % 2 for slope in kept.values())
+            eventually(lambda: len(list(disk.path.glob("datasets/*"))) == filed)
             assert len(server.get("/datasets", limit=1000)["items"]) == rounds
             if not database_url:
                 assert server.stop() == 0
@@ -62,7 +63,7 @@ def _fill_by_uploads(server, disk, chance):
 
 def _check_full(server, kept):
     assert refused(server.http.get("/ready"), 503, "disk is full") == "disk_full"
-    assert refused(server.http.post("/datasets", content=_table(4)), 503) == "disk_full"
+    assert refused(server.http.post("/datasets", content=_table(20_000)), 503) == "disk_full"
     for model_id, slope in kept.items():
         assert server.predict({"id": model_id}, x=1)["prediction"] == approx(7 + slope)
 

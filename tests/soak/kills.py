@@ -41,7 +41,7 @@ def _load(clients, slopes, done):
     accepted = []
     while not done.is_set():
         slope = next(slopes)
-        key, rows = {"Idempotency-Key": str(slope)}, {"data": line(slope, 2000)}
+        key, rows = {"Idempotency-Key": str(slope)}, {"data": line(slope)}
         if slope % 2:
             rows = {
                 "dataset_id": insist(clients, "POST", "/datasets", json=rows, headers=key)["id"]
@@ -75,7 +75,7 @@ def _kill(processes, kills, chance):
 def _audit(server, accepted):
     given_up = 0
     for slope, model in accepted:
-        table = line(slope, 2000)
+        table = line(slope)
         rows = server.get(f"/datasets/{model['dataset_id']}/rows", limit=10_000)["rows"]
         assert {name: [row[name] for row in rows] for name in table} == table
         if error := server.ended(model)["error"]:

@@ -21,6 +21,7 @@ from gradserve.service.backend import Backend
 from gradserve.service.datasets.imports import run_import, tidy_import
 from gradserve.service.datasets.stored import sweeping
 from gradserve.service.jobs import leases
+from gradserve.service.jobs.allocator import reuse_buffers
 from gradserve.service.jobs.heartbeat import BEAT, POLL_SHARE, Heartbeat
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.service.training.job import Trainer
@@ -49,6 +50,7 @@ class Worker:
         """Work until told to stop. True asks for a restart, the one way to end a thread."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
+        reuse_buffers()
         runs: dict[Kind, Run] = {TRAINING: Trainer(), IMPORT: run_import}
         poll = min(1, self.backend.settings.lease_seconds * POLL_SHARE)
         hindsight = Hindsight(poll)

@@ -136,7 +136,12 @@ def _restore_pieces(
 def _pieces(connection: sa.Connection) -> dict[str, dict[str, int]]:
     """For each ready dataset, the rows that it has under each key in storage."""
     ready = sa.select(datasets.c.id, datasets.c.contents).where(datasets.c.status == "ready")
-    return {row.id: row.contents["piece_rows"] for row in connection.execute(ready)}
+    return {
+        name: {
+            k: n for k, n in contents["piece_rows"].items() if k not in contents.get("inline", ())
+        }
+        for name, contents in connection.execute(ready)
+    }
 
 
 def _copy_pieces(

@@ -44,13 +44,14 @@ class Database:
 
     @contextmanager
     def write(
-        self, signal: Signal | None = None, *, freeing: bool = False
+        self, signal: Signal | None = None, *, freeing: bool = False, synced: bool = True
     ) -> Iterator[sa.Connection]:
         """A transaction that is on disk when it ends, and then tells those who listen.
 
-        One that is `freeing` is a step towards making room, so it must work on a full disk.
+        One that is `freeing` is a step towards making room, so it must work on a full disk. One
+        that is not `synced` reaches the disk with the next that is, and a power cut may undo it.
         """
-        with self._faults(), self._kind.write(signal, freeing) as connection:
+        with self._faults(), self._kind.write(signal, freeing, synced) as connection:
             yield connection
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,13 +16,17 @@ def stored_names(columns: Iterable[str]) -> dict[str, str]:
 
 
 def write_piece(storage: Storage, key: str, piece: pl.DataFrame) -> None:
+    storage.put(key, as_parquet(piece))
+
+
+def as_parquet(piece: pl.DataFrame) -> memoryview:
     names = stored_names(piece.columns)
     piece = piece.clone()
     piece.columns = [names[name] for name in piece.columns]
     file = io.BytesIO()
     # Numbers hardly compress, and trying doubles the time of an upload.
     piece.write_parquet(file, compression="uncompressed", statistics=False)
-    storage.put(key, file.getbuffer())
+    return file.getbuffer()
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,12 @@ class Piece:
     names: Sequence[str]
     stored: Sequence[str]
     skipped: int = 0  # rows at its start, which `read` leaves out
+    content: bytes | None = None  # of one that is kept in the database
 
     def read(self) -> pl.DataFrame:
-        with self.storage.reading(self.key) as source:
+        with (
+            nullcontext(self.content) if self.content else self.storage.reading(self.key) as source
+        ):
             piece = pl.read_parquet(source, columns=list(self.stored), glob=False)
         piece.columns = list(self.names)
         return piece.slice(self.skipped) if self.skipped else piece

@@ -80,8 +80,10 @@ class Postgres:
         sa.event.listen(self.engine, "checkin", self._wait_for_a_ping)
 
     @contextmanager
-    def write(self, signal: Signal | None, freeing: bool) -> Iterator[sa.Connection]:
+    def write(self, signal: Signal | None, freeing: bool, synced: bool) -> Iterator[sa.Connection]:
         with self.engine.connect() as connection:
+            if not synced:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
             if signal:
                 connection.execute(sa.select(sa.func.pg_notify(*signal)))

@@ -23,8 +23,12 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
+def new_id(table: sa.Table) -> str:
+    return f"{table.name[0]}_{secrets.token_hex(10)}"
+
+
 def insert(connection: sa.Connection, table: sa.Table, **values: Any) -> Record:
-    values |= {"id": f"{table.name[0]}_{secrets.token_hex(10)}", "created_at": time.time()}
+    values = {"id": new_id(table), "created_at": time.time()} | values
     return connection.execute(_inserting(table), values).one()
 
 

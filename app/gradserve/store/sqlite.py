@@ -35,8 +35,8 @@ class Sqlite:
         self._inspection = _Inspection(path)
 
     @contextmanager
-    def write(self, signal: Signal | None, freeing: bool) -> Iterator[sa.Connection]:
-        with self._turn(self._patience), self._transaction(freeing) as connection:
+    def write(self, signal: Signal | None, freeing: bool, synced: bool) -> Iterator[sa.Connection]:
+        with self._turn(self._patience), self._transaction(freeing, synced) as connection:
             yield connection
         if signal:
             signals.send_by_pipe(self._pipes, *signal)
@@ -119,8 +119,10 @@ class Sqlite:
             yield
 
     @contextmanager
-    def _transaction(self, freeing: bool) -> Iterator[sa.Connection]:
+    def _transaction(self, freeing: bool, synced: bool = True) -> Iterator[sa.Connection]:
         with self._connection(freeing) as connection:
+            driver: Any = connection.connection.driver_connection
+            driver.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             # Taking the lock later, after a read, would fail at once if another had written.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection

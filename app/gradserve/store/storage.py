@@ -42,13 +42,23 @@ class Storage:
 
     def put(self, key: str, content: bytes | memoryview | Path) -> None:
         """Store an object durably."""
+        self.add(key, content)
+        self.settle(key.rpartition("/")[0])
+
+    def add(self, key: str, content: bytes | memoryview | Path) -> None:
+        """Store one of many objects in a folder. They are durable once that is settled."""
         with self._store() as store:
             if self.folder:
                 obstore.put(store, key, content, use_multipart=isinstance(content, Path))
-                for path in (Path(key), *Path(key).parents):
-                    _sync(self.folder / path)  # obstore leaves them in the page cache
+                _sync(self.folder / key)  # obstore leaves it in the page cache
             else:
                 s3.put(self.url, key, content)
+
+    def settle(self, prefix: str) -> None:
+        with self._store():
+            if self.folder:
+                for path in (Path(prefix), *Path(prefix).parents):
+                    _sync(self.folder / path)
 
     @contextmanager
     def reading(self, key: str) -> Iterator[Path | bytes]:

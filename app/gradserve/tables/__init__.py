@@ -7,6 +7,7 @@ worked out once, for all formats (`rows`, `values`), in one or more `passes`.
 
 from gradserve.tables.conventions import NO_CONVENTIONS, Conventions, Style
 from gradserve.tables.formats.decoding import count
+from gradserve.tables.formats.detection import is_read_in_order
 from gradserve.tables.formats.parsing import key_bound, parse_json
 from gradserve.tables.formats.shapes import pandas_keys
 from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, iso, merge_profiles, profile
@@ -33,6 +34,7 @@ __all__ = [
     "column_meant",
     "conformed",
     "count",
+    "is_read_in_order",
     "iso",
     "key_bound",
     "matching_names",

@@ -6,7 +6,7 @@ import pytest
 from tests.harness.server import ok, refused
 from tests.harness.tables import B
 
-CSV = b"x,y\n1,2\n2,4\n3,5\n"
+CSV = b"x,y\n" + b"1,2\n2,4\n3,5\n" * 3000  # enough for a file in storage
 
 
 @pytest.fixture

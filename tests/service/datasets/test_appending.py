@@ -112,7 +112,7 @@ def test_an_unknown_dataset_is_refused_and_a_retry_appends_once(api):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_datasets_share_pieces_and_may_be_deleted_in_any_order(each_api, seed):
-    ends = [0, 2000, 2200, 2220, 2230, 2231]
+    ends = [0, 20_000, 20_200, 20_220, 20_230, 20_231]
     chain = appended(each_api, *map(numbers, ends, ends[1:]))
     sizes = [sum(path.stat().st_size for path in files(each_api, own)) for own in chain]
     assert sum(sizes[1:]) < sizes[0] / 2
@@ -120,7 +120,8 @@ def test_datasets_share_pieces_and_may_be_deleted_in_any_order(each_api, seed):
     while left:
         assert each_api.http.delete(f"/datasets/{left.pop()['id']}").status_code == 204
         for own in left:
-            assert rows(each_api, own) == numbers(0, own["rows"]).to_dicts()
+            last = each_api.get(f"/datasets/{own['id']}/rows", offset=19_900, limit=999)["rows"]
+            assert last == numbers(19_900, own["rows"]).to_dicts()
     assert not any(files(each_api, own) for own in chain)
 
 

@@ -25,7 +25,7 @@ from tests.harness.process import environment
 from tests.harness.s3 import BUCKET, S3
 from tests.harness.server import Server, eventually, free_port, notes, ok
 from tests.harness.shapes import stores
-from tests.harness.tables import B, columns, estimates, outcomes
+from tests.harness.tables import FILED, B, columns, estimates, outcomes
 
 FILES, ROWS = 101, 30  # an odd number, which leaves a result over at most levels of the tree
 # Dropping rows takes a pass of its own, x^2 calls for the refining pass, and HC3 is a fourth.
@@ -176,7 +176,7 @@ def test_progress_shows_and_a_cancel_empties_the_cluster(server, cluster, s3, da
 
 
 def test_a_piece_that_is_away_for_a_moment_costs_a_retry(server, s3):
-    dataset = server.post("/datasets", {"data": B})
+    dataset = server.post("/datasets", {"data": FILED})
     [key] = s3.keys(f"data/datasets/{dataset['id']}")
     content = obstore.get(s3.store, key).bytes()
     obstore.delete(s3.store, key)

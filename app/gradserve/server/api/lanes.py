@@ -13,11 +13,12 @@ import polars as pl
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 
+from gradserve.service.jobs.allocator import reuse_buffers
 from gradserve.threads import until_set
 
 Result = TypeVar("Result")
 
-LIGHT_THREADS, HEAVY_THREADS = 16, 4
+LIGHT_THREADS, HEAVY_THREADS, EARLY_THREADS = 16, 4, 2
 
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # in the first bytes of gzip, zip, Parquet, Arrow
 
@@ -32,13 +33,25 @@ class Sent(Protocol):
 class Lane:
     def __init__(self, light_bytes: int) -> None:
         """Heavy work takes memory and every core, so little goes at a time, and it gives way."""
+        reuse_buffers()
         self._light_bytes = light_bytes
         self._light = CapacityLimiter(LIGHT_THREADS)
         self._heavy = ThreadPoolExecutor(HEAVY_THREADS, initializer=_give_way)
         self._heavy.submit(pl.read_csv, b"x\n1").result()  # so polars starts its threads from here
+        self._early = ThreadPoolExecutor(EARLY_THREADS, initializer=_give_way)
+        self._early_turns = threading.Semaphore(EARLY_THREADS)
 
     async def run(self, work: Callable[[], Result]) -> Result:
         return await to_thread.run_sync(work, limiter=self._light)
+
+    def begin(self, work: Callable[[], None]) -> bool:
+        """Start work on a body that is still arriving, if a thread is spare.
+
+        Nothing ever waits for these threads, so a slow client can keep one at no cost to others.
+        """
+        if is_spare := self._early_turns.acquire(blocking=False):
+            self._early.submit(work).add_done_callback(lambda _: self._early_turns.release())
+        return is_spare
 
     async def read(self, request: Request, body: Sent, work: Callable[[], Result]) -> Result:
         """Work on a body that has arrived. If it is heavy, it stops once the client has gone."""

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable, Mapping
-from typing import BinaryIO
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
@@ -10,15 +9,17 @@ from python_multipart.multipart import parse_options_header
 
 from gradserve import limits
 from gradserve.errors import Invalid, TooLarge
+from gradserve.server.api.spool import Spool
 
 MAX_FIELDS = 100
 
 
 class Form:
-    def __init__(self, parameters: Mapping[bytes, bytes], file: BinaryIO) -> None:
+    def __init__(self, parameters: Mapping[bytes, bytes], file: Spool) -> None:
         self.has_file = False
         self.filename: str | None = None
-        self._file = self._part = file
+        self._file = file
+        self._part: Spool | io.BytesIO = file
         self._fields: list[tuple[str, io.BytesIO]] = []
         self._headers = b""
         self._field_bytes = 0
@@ -45,9 +46,12 @@ class Form:
             raise Invalid("bad_form", f"The multipart form is damaged: {error}.") from error
 
     def finish(self) -> list[tuple[str, str]]:
-        """The other fields. An empty one is left out, as browsers send those that are not set."""
         if not self._complete:
             raise Invalid("bad_form", "The multipart form ends early. Send it again.")
+        return self.fields()
+
+    def fields(self) -> list[tuple[str, str]]:
+        """The others so far. An empty one is left out, as browsers send those that are not set."""
         texts = [(name, value.getvalue().decode(errors="replace")) for name, value in self._fields]
         return [(name, text) for name, text in texts if text]
 

@@ -21,7 +21,7 @@ def rows_of(
     if body.file and not body.is_json:
         if source.data or source.X or source.dataset_id:
             raise Invalid("no_data", "Send either a file or other rows, not both.")
-        return Upload(body.file, None, options, name or body.filename)
+        return Upload(body.file, None, options, name or body.filename, body.head_start)
     data = inline_rows(source, names, target)
     if source.dataset_id is None:
         return Upload(None, data, options, name)

@@ -59,6 +59,7 @@ class Earlier:
             piece_rows=old.piece_rows | new.piece_rows,
             profiles=list(map(_joined, old.profiles, theirs)),
             conventions=new.conventions,
+            inline=old.inline,
         )
         return _compacted(whole, storage) if len(new.piece_rows) == 1 else whole
 
@@ -162,4 +163,5 @@ def _compacted(contents: Contents, storage: Storage) -> Contents:
     if len(merged) > 1:
         write_piece(storage, last.key, pl.concat([piece.read() for piece in merged], rechunk=True))
     piece_rows = {piece.key: piece.rows for piece in kept} | {last.key: rows}
-    return contents.model_copy(update={"piece_rows": piece_rows})
+    inline = {key: content for key, content in contents.inline.items() if key in piece_rows}
+    return contents.model_copy(update={"piece_rows": piece_rows, "inline": inline})

@@ -1,5 +1,6 @@
 """What a dataset holds: the stored account of its pieces and columns."""
 
+from base64 import b64decode
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ class Contents(Schema):
     piece_rows: dict[str, int]  # by key, in order
     profiles: list[Profile]
     conventions: Conventions = NO_CONVENTIONS
+    inline: dict[str, str] = {}  # by key, in base64, small pieces that are here and not in storage
 
     @property
     def rows(self) -> int:
@@ -26,8 +28,12 @@ class Contents(Schema):
         names, ranks = every if columns is None else columns, stored_names(every)
         stored = [ranks[name] for name in names]
         starts = accumulate(self.piece_rows.values(), initial=0)
+
+        def content(key: str) -> bytes | None:
+            return b64decode(self.inline[key]) if key in self.inline else None
+
         return [
-            Piece(storage, key, start, rows, names, stored, max(first_row - start, 0))
+            Piece(storage, key, start, rows, names, stored, max(first_row - start, 0), content(key))
             for (key, rows), start in zip(self.piece_rows.items(), starts, strict=False)
             if start + rows > first_row or not first_row
         ]

@@ -1,23 +1,22 @@
 """From the rows in a request to a stored dataset."""
 
-import time
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import BinaryIO
 
-import polars as pl
 import sqlalchemy as sa
 
 from gradserve.errors import Unavailable
 from gradserve.schemas.datasets import ColumnType, ReadOptions
-from gradserve.service.backend import Backend, repeating
+from gradserve.service.backend import Backend
 from gradserve.service.datasets.appending import Earlier
-from gradserve.service.datasets.contents import Contents, folder_of
-from gradserve.store import queue, records
-from gradserve.store.pieces import Piece, write_piece
-from gradserve.store.tables import datasets
+from gradserve.service.datasets.contents import Contents
+from gradserve.service.datasets.drafts import Draft
+from gradserve.store.pieces import Piece
 from gradserve.tables import (
     NO_CONVENTIONS,
     Conventions,
@@ -29,6 +28,41 @@ from gradserve.tables import (
     read_file,
     read_json,
 )
+from gradserve.threads import result_of, until_set
+
+
+class HeadStart:
+    """The reading of a file while it arrives, on the guess that no later option bears on it."""
+
+    def __init__(self, backend: Backend, file: BinaryIO, options: ReadOptions) -> None:
+        self.draft = Draft(backend)
+        self._upload, self._most = Upload(file, None, options), backend.settings.max_upload_bytes
+        self._file, self._table, self._unwanted = file, Future[Table](), threading.Event()
+        self._taken = threading.Lock()  # by whoever is to close the draft
+
+    def read(self) -> None:
+        reading = partial(self._upload.read, self.draft.keep, self._most, NO_CONVENTIONS)
+        try:
+            with self._file:
+                self._table.set_result(until_set(self._unwanted, reading))
+        except BaseException as error:
+            self._table.set_exception(error)
+
+    def take(self, options: ReadOptions, earlier: Earlier | None) -> Table | None:
+        """The table, and the charge of its draft. None after a wrong guess, or an outage."""
+        if options == self._upload.options and not earlier:
+            with suppress(Unavailable):
+                table = result_of(self._table)
+                return table if self._taken.acquire(blocking=False) else None
+        self.close()
+        return None
+
+    def close(self) -> None:
+        """Stop, and remove the pieces unless they have been taken."""
+        self._unwanted.set()
+        self._table.exception()  # waits for the reading to end
+        if self._taken.acquire(blocking=False):
+            self.draft.close(accepted=False)
 
 
 @dataclass(frozen=True)
@@ -39,6 +73,7 @@ class Upload:
     data: object
     options: ReadOptions
     name: str | None = None
+    head_start: HeadStart | None = None
 
     def read(self, keep: Keep, max_bytes: int, like: Conventions) -> Table:
         if self.file is None:
@@ -66,7 +101,7 @@ class Copy:
 
 @dataclass(frozen=True)
 class Received:
-    """Pieces that are on disk, and become a dataset only if a transaction accepts them."""
+    """Pieces that become a dataset only if a transaction accepts them."""
 
     id: str
     contents: Contents
@@ -77,58 +112,16 @@ class Received:
 def receive(
     backend: Backend, upload: Upload | Copy, earlier: Earlier | None = None
 ) -> Iterator[Received]:
-    """Store an upload's pieces, after any `earlier` ones, and remove them unless they are accepted.
-
-    A hidden, leased row comes first. If this process dies, that row leads a sweep to the files.
-    """
-    began, seconds = time.monotonic(), backend.settings.lease_seconds
-    with backend.database.write() as connection:
-        options = {"name": upload.name, "appended_to": earlier and earlier.id}
-        row = records.insert(connection, datasets, status=queue.UPLOAD.running, options=options)
-        queue.renew(connection, lease := queue.Lease(queue.UPLOAD, row.id, row.attempt), seconds)
+    """Store an upload's pieces after any `earlier` ones, and remove them unless accepted."""
+    early = upload.head_start if isinstance(upload, Upload) else None
+    table = early.take(upload.options, earlier) if early else None
+    with early.draft if early and table else Draft(backend, earlier) as draft:
+        like = earlier.conventions if earlier else NO_CONVENTIONS
+        table = table or upload.read(draft.keep, backend.settings.max_upload_bytes, like)
+        contents, notes = draft.contents(table), table.notes
         if earlier:
-            earlier.lend(connection, row.id)
-
-    def key(number: int) -> str:
-        return f"{folder_of(row.id)}/{number}.parquet"
-
-    def keep(number: int, piece: pl.DataFrame) -> None:
-        write_piece(backend.storage, key(number), piece)
-
-    def accept(connection: sa.Connection) -> None:
-        values = contents.record(notes)
-        if not queue.finish(connection, lease, time.monotonic() - began, None, **values):
-            raise Unavailable("upload_lost", "The server stalled during the upload. Send it again.")
-
-    def renew() -> None:
-        with backend.database.write() as connection:
-            queue.renew(connection, lease, seconds)
-
-    try:
-        with repeating(renew, seconds / 4):
-            like = earlier.conventions if earlier else NO_CONVENTIONS
-            table = upload.read(keep, backend.settings.max_upload_bytes, like)
-            piece_rows = {key(number): rows for number, rows in enumerate(table.piece_rows)}
-            contents = Contents(
-                piece_rows=piece_rows, profiles=table.profiles, conventions=table.conventions
-            )
-            notes = table.notes
-            if earlier:
-                contents = earlier.followed_by(contents, upload.options, backend.storage)
-                notes = [*earlier.notes(contents), *notes]
-            yield Received(row.id, contents, accept)
-    except BaseException:
-        with suppress(Unavailable):  # then a sweep will do it
-            _discard(backend, row.id)
-        raise
-
-
-def _discard(backend: Backend, dataset_id: str) -> None:
-    # A commit that seemed to fail may have succeeded, so the database says whether to go on. It is
-    # only asked to read at first: on a full disk, it can write once the files are gone.
-    with backend.database.read() as connection:
-        if records.find(connection, datasets, dataset_id, lock=True):
-            return
-    backend.storage.clear(folder_of(dataset_id))
-    with backend.database.write() as connection:
-        records.remove(connection, datasets, dataset_id)
+            contents = earlier.followed_by(contents, upload.options, backend.storage)
+            notes = [*earlier.notes(contents), *notes]
+        options = {"name": upload.name, "appended_to": earlier and earlier.id}
+        accept = partial(draft.accept, options=options, **contents.record(notes))
+        yield Received(draft.id, contents, accept)

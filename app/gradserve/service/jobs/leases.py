@@ -11,7 +11,9 @@ from gradserve.store.signals import CHANGE, WORK
 
 def claim(backend: Backend, kind: queue.Kind, hindsight: Hindsight) -> Record | None:
     seconds = backend.settings.lease_seconds * HELD_SHARE
-    with backend.database.write() as connection:
+    # If a claim is undone, two workers may fit one model, and only one can publish it. Two that
+    # import would remove each other's files.
+    with backend.database.write(synced=kind is not queue.TRAINING) as connection:
         return queue.claim(connection, kind, seconds, hindsight.time(connection))
 
 

@@ -31,11 +31,17 @@ _ZIP, _XLS, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 _CONTROL = rb"[\x00-\x08\x0e-\x1a]"
 
 
+def is_read_in_order(start: bytes) -> bool:
+    """Whether a file that starts so can be read before its end is there."""
+    return not start.startswith((_ZIP, _XLS, *_COLUMNAR))
+
+
 def open_source(file: BinaryIO, request: Request, *, zipped: bool = False) -> Source:
     file.seek(0)
     magic = file.read(8)
     # polars moves the descriptor behind Python's back, which is safe only with an empty buffer.
-    file.seek(0, os.SEEK_END)
+    if not is_read_in_order(magic):
+        file.seek(0, os.SEEK_END)
     file.seek(0)
     with refusing_damage():
         for start, form in _COLUMNAR.items():
@@ -59,7 +65,7 @@ def _archive_source(file: BinaryIO, request: Request, zipped: bool) -> Source:
         raise not_a_table()
     with refusing_damage(*ZIP_DAMAGE):
         table = only_table(archive, request.max_bytes)
-        if not table.read(8).startswith((_ZIP, _XLS, *_COLUMNAR)):
+        if is_read_in_order(table.read(8)):
             return _text_source(table, request)
     with tempfile.TemporaryFile() as copy:  # these formats are read out of order, and at once
         table.seek(0)
