@@ -46,6 +46,26 @@ class Cluster:
         )
         return dict(counts.values())
 
+    def fetched(self):
+        """The bytes of pieces that workers have fetched from S3, since this was first asked."""
+
+        def fetched(dask_worker):
+            from gradserve.store import s3
+
+            if not hasattr(dask_worker, "fetched"):
+                sizes = dask_worker.fetched = []
+                chunks, tail, spans = s3.chunks, s3.tail, s3.spans
+
+                def counted(parts):
+                    return [sizes.append(len(part)) or part for part in parts]
+
+                s3.chunks = lambda *asked: counted(chunks(*asked))
+                s3.spans = lambda *asked: counted(spans(*asked))
+                s3.tail = lambda *asked: (counted((both := tail(*asked))[:1])[0], both[1])
+            return sum(dask_worker.fetched)
+
+        return sum(self.client.run(fetched).values())
+
     def idle(self):
         """A task goes on running after the scheduler has forgotten it."""
         running = self.client.run(lambda dask_worker: len(dask_worker.active_threads))

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from tests.harness.s3 import BUCKET, FILED, S3
+from tests.harness.s3 import BUCKET, S3
 from tests.harness.server import Gradserve, Server, ok, refused
-from tests.harness.tables import B
+from tests.harness.tables import FILED, B
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -41,11 +42,17 @@ class Piece:
     stored: Sequence[str]
     skipped: int = 0  # rows at its start, which `read` leaves out
     content: bytes | None = None  # of one that is kept in the database
+    is_narrowed: bool = False  # so many columns are left out that it pays to fetch the rest apart
 
     def read(self) -> pl.DataFrame:
-        with (
-            nullcontext(self.content) if self.content else self.storage.reading(self.key) as source
-        ):
+        with self._source() as source:
             piece = pl.read_parquet(source, columns=list(self.stored), glob=False)
         piece.columns = list(self.names)
         return piece.slice(self.skipped) if self.skipped else piece
+
+    def _source(self) -> AbstractContextManager[Path | bytes]:
+        if self.content:
+            return nullcontext(self.content)
+        if self.is_narrowed:
+            return self.storage.reading_columns(self.key, set(self.stored))
+        return self.storage.reading(self.key)

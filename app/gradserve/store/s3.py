@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -24,6 +24,7 @@ SILENCE = 30.0  # seconds
 THROTTLING = 60.0  # seconds for which a store that asks for less is asked again
 SLOWEST = 5000  # bytes a second, below which a PUT counts as stuck
 IN_ONE_PART, PART = 256 * MIB, 32 * MIB
+GAP = 16 * 1024  # bytes between two spans that are cheaper to fetch than another request
 FEW = 100  # objects that are deleted one by one
 
 _THROTTLED = re.compile(r"status code: (429|503)")
@@ -78,6 +79,19 @@ def chunks(url: str, key: str) -> Iterator[memoryview]:
                 client(url), key, options={"range": (done, size), "if_match": tag}
             )
         )
+
+
+def tail(url: str, key: str, size: int) -> tuple[bytes, int]:
+    """An object's last bytes, and its whole size."""
+    answer = persisting(lambda: obstore.get(client(url), key, options={"range": {"suffix": size}}))
+    whole = answer.meta["size"]
+    return bytes(answer.bytes()), whole
+
+
+def spans(url: str, key: str, wanted: list[range]) -> list[memoryview]:
+    starts, ends = [span.start for span in wanted], [span.stop for span in wanted]
+    get = partial(obstore.get_ranges, client(url), key, starts=starts, ends=ends, coalesce=GAP)
+    return [memoryview(part) for part in persisting(get)]
 
 
 def delete(url: str, keys: list[str]) -> None:

@@ -19,6 +19,9 @@ from obstore.store import LocalStore, S3Store
 
 from gradserve.errors import Invalid, Unavailable
 from gradserve.store import disks, s3
+from gradserve.store.footers import column_spans, footer_size
+
+_USUAL_FOOTER = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,12 @@ class Storage:
         """An object's content; in a folder its path, which a reader can map without a copy."""
         with self._store():
             yield self.folder / key if self.folder else b"".join(s3.chunks(self.url, key))
+
+    @contextmanager
+    def reading_columns(self, key: str, names: set[str]) -> Iterator[Path | bytes]:
+        """As `reading`, for Parquet. From S3, zeros stand in for the other columns."""
+        with self._store():
+            yield self.folder / key if self.folder else _only_columns(self.url, key, names)
 
     def chunks(self, key: str) -> Iterator[bytes | memoryview]:
         with self._store() as store:
@@ -130,6 +139,20 @@ class Storage:
                 raise disks.disk_full() from error
             detail = "Storage is away or missing a file; the server's log has the cause."
             raise Unavailable("storage_unavailable", detail) from error
+
+
+def _only_columns(url: str, key: str, names: set[str]) -> bytes:
+    tail, size = s3.tail(url, key, _USUAL_FOOTER)
+    if len(tail) == size:
+        return tail
+    if len(tail) < (needed := footer_size(tail)):
+        tail, _ = s3.tail(url, key, needed)
+    footer, content = tail[-needed:], bytearray(size)
+    spans = column_spans(footer, names)
+    for span, part in zip(spans, s3.spans(url, key, spans), strict=True):
+        content[span.start : span.stop] = part
+    content[-needed:] = footer
+    return bytes(content)
 
 
 def _sync(path: Path) -> None:

@@ -187,6 +187,19 @@ def test_a_piece_that_is_away_for_a_moment_costs_a_retry(server, s3):
     assert server.ended(model)["intercept"] == approx(2.2)
 
 
+def test_a_fit_fetches_only_its_columns_and_keeps_them(server, cluster):
+    table = pl.DataFrame(np.random.default_rng(2).normal(size=(60_000, 30)).round(3))
+    dataset = ok(server.http.post("/datasets", content=table.write_csv()))
+    names, before = ["column_4", "column_17"], cluster.fetched()
+    model = server.train(
+        dataset_id=dataset["id"], target="column_0", features=names, standard_errors="hc3"
+    )
+    expected = sm.OLS(table["column_0"].to_numpy(), sm.add_constant(table[names].to_numpy())).fit()
+    assert_allclose(estimates(model), expected.params, rtol=1e-7)
+    used = 8 * 3 * table.height
+    assert used <= cluster.fetched() - before < 2 * used  # two passes, or more
+
+
 def test_a_bad_file_fails_an_import_by_name(server, s3):
     s3.put("in/bad/a.csv", b"x,y\n1,2\n")
     s3.put("in/bad/b.csv", b"x,y\n1,2\n1,2,3\n3,4\n")

@@ -28,12 +28,20 @@ class Contents(Schema):
         names, ranks = every if columns is None else columns, stored_names(every)
         stored = [ranks[name] for name in names]
         starts = accumulate(self.piece_rows.values(), initial=0)
-
-        def content(key: str) -> bytes | None:
-            return b64decode(self.inline[key]) if key in self.inline else None
-
+        narrowed = len(names) < 0.9 * len(every)
+        inline = {key: b64decode(content) for key, content in self.inline.items()}
         return [
-            Piece(storage, key, start, rows, names, stored, max(first_row - start, 0), content(key))
+            Piece(
+                storage,
+                key,
+                start,
+                rows,
+                names,
+                stored,
+                skipped=max(first_row - start, 0),
+                content=inline.get(key),
+                is_narrowed=narrowed,
+            )
             for (key, rows), start in zip(self.piece_rows.items(), starts, strict=False)
             if start + rows > first_row or not first_row
         ]
