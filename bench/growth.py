@@ -17,7 +17,7 @@ def run(folder):
         (time, memory), (more_time, more_memory) = small[work], large[work]
         row(f"{work}, time", shown(time), shown(more_time), f"{more_time / time:.1f}×", "12×")
         sizes = (f"{size / 2**20:.0f} MiB" for size in (memory, more_memory))
-        row(f"{work}, memory", *sizes, f"{more_memory / memory:.2f}×", "1.3×, and 600 MiB")
+        row(f"{work}, memory", *sizes, f"{more_memory / memory:.2f}×", "1.3×, and 300 MiB")
 
 
 def _measure(folder, rows):
@@ -38,8 +38,14 @@ def _measure(folder, rows):
             ):
                 assert sum(piece.count(b"\n") for piece in answer.iter_raw()) == rows + 1
 
+        def train_form():
+            with path.open("rb") as file:
+                sent = {"files": {"file": file}, "data": {"target": "y"}}
+                datasets.append(ok(server.http.post("/train?wait=600", **sent))["dataset_id"])
+
         figures, datasets = {}, []
-        for name, work in (("training", train), ("file scoring", score)):
+        works = {"training": train, "training from a form": train_form, "file scoring": score}
+        for name, work in works.items():
             times = []
             with _watching(psutil.Process(server.process.pid)) as sizes:
                 for _ in range(3):
@@ -54,10 +60,15 @@ def _measure(folder, rows):
 def _watching(server):
     """Samples of the private memory of a process and its children together."""
     sizes, done, processes = [], threading.Event(), [server, *server.children(recursive=True)]
+    # A fork shares pages with its parent, which would be counted twice.
+    forks = [each for each in processes[1:] if each.cmdline() == each.parent().cmdline()]
+    unshared = sum(fork.memory_full_info().uss for fork in forks)
+    processes = [each for each in processes if each not in forks]
 
     def watch():
         while not done.wait(0.02):
-            sizes.append(sum(m.rss - m.shared for m in map(psutil.Process.memory_info, processes)))
+            infos = map(psutil.Process.memory_info, processes)
+            sizes.append(unshared + sum(info.rss - info.shared for info in infos))
 
     thread = threading.Thread(target=watch)
     thread.start()

@@ -26,6 +26,8 @@ from gradserve.store.pieces import write_piece
 from gradserve.store.storage import Storage
 from gradserve.tables import read_file
 from tests.harness.dask import dask_cluster
+from tests.harness.s3 import BUCKET, S3
+from tests.harness.server import Server, ok
 
 SHAPES = {
     "20 numbers": (20, ()),
@@ -98,6 +100,29 @@ def scheduling(folder, pieces=2000):
         ) / pieces
 
 
+def moved(folder, rows=200_000, numbers=20):
+    """For some fits, the bytes a row that Dask's workers fetch from S3."""
+    some = {"features": [f"x{n}" for n in range(0, numbers, 4)]}
+    labelled = {"target": "label", "family": "binomial"}
+    fits = {
+        "all 20 features": {"exclude": ["label"]},
+        "5 of them": some,
+        "5 of them, HC3": some | {"standard_errors": "hc3"},
+        "5 of them, logistic": some | labelled,
+    }
+    table = frame(rows, numbers)
+    table = table.with_columns(label=(table["y"] > table["y"].median()).cast(float))
+    with S3(folder / "s3") as s3, dask_cluster(folder / "moving", **s3.aws) as cluster:
+        settings = {"storage_url": f"s3://{BUCKET}/data", "dask_scheduler": cluster.address}
+        with Server(folder / "server", **settings, **s3.aws) as server:
+            for name, options in fits.items():
+                # A dataset of its own, so that nothing is left on the workers from the last fit.
+                dataset = ok(server.http.post("/datasets", content=table.write_csv()))
+                before = cluster.fetched()
+                assert server.train(dataset_id=dataset["id"], **options)["status"] == "ready"
+                yield name, (cluster.fetched() - before) / rows
+
+
 def size(count):
     unit = min((len(str(round(count))) - 1) // 3, 4)
     return f"{count / 1000**unit:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[unit]}"
@@ -112,6 +137,10 @@ def run(folder):
 
     whole, scheduler = scheduling(folder)
     print(f"\nDask, per piece: {shown(whole)} on the clock, {shown(scheduler)} in the scheduler.")
+
+    heading("a fit on Dask", "fetched for each row", "for a billion rows (estimate)")
+    for name, each in moved(folder):
+        row(name, size(each), size(each * BILLION))
 
     heading("a billion rows (estimate)", "pieces", "stored", "import", "pass", "scheduler")
     for name, (rows, stored, _, (importing, summing, _, merging)) in found.items():

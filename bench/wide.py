@@ -4,18 +4,24 @@ import gzip
 import io
 import shutil
 import sqlite3
+import statistics
+import subprocess
+import time
 from contextlib import closing
 
 import numpy as np
 import orjson
 import polars as pl
 
-from bench.measure import clear, heading, in_pieces, row, seconds, shown, train, turn_about
+from bench.measure import PIECE, clear, heading, in_pieces, row, seconds, shown, train, turn_about
 from bench.tables import frame
+from gradserve import Client
 from tests.harness.postgres import Postgres, find_postgres
-from tests.harness.server import Server, ok
+from tests.harness.process import environment
+from tests.harness.server import GRADSERVE, Server, ok
 
 LASSO = {"strength": "auto", "l1_ratio": 1}
+LINK = 100e6  # bytes a second
 
 
 def run(folder):
@@ -24,6 +30,8 @@ def run(folder):
     row("start-up, to the first answer", shown(seconds(server.start)))
     try:
         _formats(server)
+        _over_a_link(server)
+        _interfaces(server)
         _options(server)
         _reading(server)
         _many_models(server)
@@ -74,6 +82,7 @@ def _formats(server):
         "the same, Arrow": _written(table.write_ipc),
         "the same, JSON Lines": _written(table.write_ndjson),
         "300 × 15, Parquet": _written(table.head(300).write_parquet),
+        "300 × 15, Arrow": _written(table.head(300).write_ipc_stream),
         "30,000 × 15, JSON records": _written(small.write_json),
         "30,000 × 15, xlsx": _written(small.write_excel),
     }
@@ -81,6 +90,89 @@ def _formats(server):
         _time(f"to a model: {name}", lambda content=content: train(server, content))
         clear(server)
     _time("to a model: 700,000 × 15, CSV in a form", lambda: server.train_file(io.BytesIO(csv)))
+
+
+def _over_a_link(server, rows=800_000):
+    csv = _written(frame(rows, 23).write_csv)
+    part = b'--cut\r\nContent-Disposition: form-data; name="file"; filename="t.csv"\r\n\r\n'
+    form = {"Content-Type": "multipart/form-data; boundary=cut"}
+    train_path = "/train?target=y&wait=900"
+    for work, path, content, headers in (
+        ("a model", train_path, csv, {}),
+        ("a model, from a form", train_path, part + csv + b"\r\n--cut--", form),
+        ("a model, from gzip", train_path, gzip.compress(csv, 1), {}),
+        ("a dataset", "/datasets", csv, {}),
+    ):
+        lag = statistics.median(_lag(server, path, content, headers) for _ in range(3))
+        row(f"{rows:,} × 24 at {LINK / 1e6:g} MB/s, from the last byte to {work}", shown(lag))
+        clear(server)
+
+
+def _lag(server, path, content, headers):
+    sent = []
+
+    def paced():
+        began = time.perf_counter()
+        for start in range(0, len(content), PIECE):
+            time.sleep(max(began + start / LINK - time.perf_counter(), 0))
+            yield content[start : start + PIECE]
+        sent.append(time.perf_counter())
+
+    answer = ok(server.http.post(path, content=paced(), headers=headers, timeout=900))
+    assert answer["status"] == "ready", answer
+    return time.perf_counter() - sent[0]
+
+
+def _interfaces(server, sizes=(500, 300_000)):
+    """Families, retraining, comparing and drift, by each way in."""
+    with Client(server.url, on_note=repr, progress=False) as client:
+        for rows in sizes:
+            table = frame(rows, 12, (9,))
+            targets = {
+                "gaussian": pl.col("y"),
+                "binomial": pl.col("y") > pl.col("y").median(),
+                "poisson": (pl.col("y").rank() * 9 / rows).floor(),
+                "quantile": pl.col("y"),
+            }
+            for family, target in targets.items():
+                ways = _ways(server, client, table.with_columns(target), family)
+                for work, call in ways.items():
+                    _time(f"{rows:,} × 13, {family}: {work}", call)
+                clear(server)
+
+
+def _ways(server, client, table, family):
+    """The new rows of a retrain are a hundredth as many."""
+    whole, more = server.folder / "whole.csv", server.folder / "more.csv"
+    table.write_csv(whole)
+    (new := table.head(len(table) // 100)).write_csv(more)
+    name, other = f"{family}{len(table)}", train(server, whole.read_bytes(), family=family)["id"]
+    train(server, whole.read_bytes(), family=family, name=name)
+
+    def post(tail, path):
+        sent = in_pieces(path.read_bytes())
+        ok(server.http.post(f"/models/{name}/{tail}", **sent))
+
+    def command(*words):
+        variables = environment(url=server.url)
+        subprocess.run([GRADSERVE, *words], env=variables, check=True, capture_output=True)
+
+    return {
+        "train, HTTP": lambda: train(server, whole.read_bytes(), family=family),
+        "train, client": lambda: client.train(table, "y", family=family),
+        "train, command": lambda: command("train", whole, "--target", "y", "--family", family),
+        "predict, client": lambda: client.predict(name, table),
+        "predict, command": lambda: command("predict", name, whole),
+        "compare, HTTP": lambda: post(f"evaluate?compare={other}", whole),
+        "compare, client": lambda: client.evaluate(name, table, compare=other),
+        "compare, command": lambda: command("evaluate", name, whole, "--compare", other),
+        "drift, HTTP": lambda: post("drift", whole),
+        "drift, client": lambda: client.drift(name, table),
+        "drift, command": lambda: command("drift", name, whole),
+        "retrain, HTTP": lambda: post("retrain?wait=900&promote=always", more),
+        "retrain, client": lambda: client.retrain(name, new, promote="always"),
+        "retrain, command": lambda: command("retrain", name, more, "--promote", "always"),
+    }
 
 
 def _options(server):

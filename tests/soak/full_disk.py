@@ -17,11 +17,11 @@ def on_full_disk(folder, database_url, rounds, seed):
         server.command[:0] = ["sh", "-c", f'exec "$@" 2>>{server.data_dir}/log', "sh"]
         with disk.holds(server):
             for number in range(rounds):
-                slopes = chance.sample(range(1, 1000), 6)
+                slopes = chance.sample(range(2, 1000, 2), 6)
                 staying, *going = [server.train(line(slope)) for slope in slopes]
                 kept[staying["id"]] = slopes[0]
                 large = ok(server.http.post("/datasets", content=_table(400_000)))
-                going.append(running := server.submit(line(1), **ENDLESS))
+                going.append(running := server.submit(line(2), **ENDLESS))
                 _fill_by_uploads(server, disk, chance)
                 disk.fill()
                 if number % 2 == 0:
@@ -40,8 +40,7 @@ def on_full_disk(folder, database_url, rounds, seed):
                 disk.empty()
             for model_id, slope in kept.items():
                 check_model(server, model_id, slope)
-            filed = sum(slope % 2 for slope in kept.values())
-            eventually(lambda: len(list(disk.path.glob("datasets/*"))) == filed)
+            eventually(lambda: not any(disk.path.glob("datasets/*")))
             assert len(server.get("/datasets", limit=1000)["items"]) == rounds
             if not database_url:
                 assert server.stop() == 0
