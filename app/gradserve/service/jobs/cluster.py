@@ -109,17 +109,15 @@ def _submit(
     for worker, run in places:
         where = {"workers": worker, "allow_other_workers": True} if worker else {}
         if own := items[run]:
-            leaves += client.map(_apply, own, work=shared, key=keys[run], **where)
+            leaves += client.map(
+                lambda item, work: work(item), own, work=shared, key=keys[run], **where
+            )
     level = leaves
     while len(level) > 1:
         odd_one = level[len(level) // 2 * 2 :]
         # Earlier calls would otherwise go first, and every item's result would be held at once.
         level = client.map(merge, level[:-1:2], level[1::2], pure=False, priority=1) + odd_one
     return level[0], leaves
-
-
-def _apply(item: Item, work: Callable[[Item], Result]) -> Result:
-    return work(item)
 
 
 async def _await_workers(client: Any, seconds: float) -> None:
