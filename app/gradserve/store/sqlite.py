@@ -35,7 +35,9 @@ class Sqlite:
         self._inspection = _Inspection(path)
 
     @contextmanager
-    def write(self, signal: Signal | None, freeing: bool, synced: bool) -> Iterator[sa.Connection]:
+    def write(
+        self, signal: Signal | None, freeing: bool, synced: bool = True
+    ) -> Iterator[sa.Connection]:
         with self._turn(self._patience), self._transaction(freeing, synced) as connection:
             yield connection
         if signal:

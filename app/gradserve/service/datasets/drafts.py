@@ -88,7 +88,7 @@ class Draft:
                     self._earlier.lend(connection, row.id)
 
             def renew() -> None:
-                with self._backend.database.write() as connection:
+                with self._backend.database.write(synced=False) as connection:
                     queue.renew(connection, lease, seconds)
 
             self._lease = lease

@@ -111,7 +111,7 @@ class _Keeper:
         if (lease := self._lease) is None:
             return False
         seconds, now = self._backend.settings.lease_seconds * HELD_SHARE, time.monotonic()
-        with self._backend.database.write() as connection:
+        with self._backend.database.write(synced=False) as connection:
             held = queue.renew(connection, lease, seconds, self._progress)
             if held and parts:
                 records.put_parts(connection, lease.id, parts)
