@@ -83,9 +83,14 @@ def test_another_unit_is_refused(score, learnt, earlier, later):
         typed_json([{"x": later}], {"x": "number"}, like)
 
 
-def test_a_later_file_may_bring_a_sentinel_unless_earlier_rows_had_such_numbers(
-    read, score, learnt
-):
+@pytest.mark.parametrize("far", [99, 999, -999])
+def test_a_scored_row_does_not_depend_on_its_neighbours(score, learnt, far):
+    like = learnt("x,y\n1,1\n5,1\n")
+    typed = score(f"x\n{far}\n{far}\n3\n", {"x": "number"}, like=like)[1]
+    assert typed["x"].to_list() == [far, far, 3]
+
+
+def test_more_rows_may_bring_a_sentinel_unless_earlier_rows_had_such_numbers(read, learnt):
     later = "x,y\n1,1\n2,1\n999,1\n999,1\n"
     for earlier, options, value in (
         ("5", {}, None),
@@ -93,7 +98,6 @@ def test_a_later_file_may_bring_a_sentinel_unless_earlier_rows_had_such_numbers(
         ("5", {"types": {"x": "number"}}, 999),
     ):
         like = learnt(f"x,y\n1,1\n{earlier},1\n", **options)
-        assert score(later, {"x": "number"}, like=like)[1]["x"][-1] == value
         assert read(later, like=like).columns["x"][-1] == value
 
 

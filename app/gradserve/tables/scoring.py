@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from gradserve.tables.formats.detection import open_source
 from gradserve.tables.formats.documents import feature_values, nested_cell
 from gradserve.tables.formats.shapes import plain_table
 from gradserve.tables.formats.source import PIECE_BYTES, Request
-from gradserve.tables.notes import guess_notes, reading_notes
+from gradserve.tables.notes import reading_notes
 from gradserve.tables.passes import Consumer, read_pieces
 from gradserve.tables.refusals import no_rows, refusing_damage
 from gradserve.tables.rows.names import column_names, distinct_names, find_features, repeated_names
@@ -23,9 +23,7 @@ from gradserve.tables.tasks import make_task
 from gradserve.tables.values.cells import as_text, from_values, labels, split, to_frame
 from gradserve.tables.values.columns import check_cell_length, quote_cell, respelled
 from gradserve.tables.values.dates import read_dates
-from gradserve.tables.values.guesses import with_sentinels
 from gradserve.tables.values.numbers import plain_numbers, read_numbers
-from gradserve.tables.values.sentinels import Ends, ends_of
 
 _EXPECTED = {"number": "a finite number, such as 1.5", "date": "a date, such as 2024-01-31"}
 
@@ -56,17 +54,12 @@ def score_file(
         detail = f"More than one column is named {quoted(*twice)}. Give each a name of its own."
         raise Invalid("duplicate_column", detail)
     rows, sound = 0, True
-    # Only a model that knows the span of a feature can tell what lies far from it.
-    watched = {name: style for name, style in like.styles(types).items() if style.span}
-    ends = dict.fromkeys(watched, Ends())
 
     def accept(number: int, piece: TypedBatch) -> None:
         nonlocal rows, sound
         rows += piece.typed.height
         # After an unsound piece, this pass can only end in a refusal or in another pass.
         sound = piece.sound and (sound or not number)
-        for name in watched if sound else ():
-            ends[name] = (ends[name] if number else Ends()) + _ends(piece.typed.get_column(name))
         if sound:
             shown = [
                 cells if source.has_schema and cells.dtype.is_numeric() else as_text(cells)
@@ -76,25 +69,14 @@ def score_file(
             own = pl.DataFrame(dict(zip(header, shown, strict=True)))
             each(number, own, to_frame(typed, piece.typed.height))
 
-    def read(styles: Mapping[str, Style]) -> list[Note]:
-        styles = {name: replace(style, literal=False) for name, style in styles.items()}
-        task = make_task(source, [ours.get(name, name) for name in names], styles, request)
-        verdict = read_pieces(task, Consumer(lambda piece: piece, accept))
-        for problem in verdict.problems.values():
-            raise Invalid("unreadable_cell", problem)
-        if not rows:
-            raise no_rows()
-        return reading_notes(task, verdict)
-
-    notes = read(like.styles(types))
-    if guessed := with_sentinels(watched, ends):
-        return [*guess_notes(guessed), *read(like.styles(types) | guessed)]
-    return notes
-
-
-def _ends(values: pl.Series) -> Ends:
-    low, high = cast(tuple[float, float], (values.min(), values.max()))
-    return ends_of(values, low, high) if values.count() else Ends()
+    styles = {name: replace(style, literal=False) for name, style in like.styles(types).items()}
+    task = make_task(source, [ours.get(name, name) for name in names], styles, request)
+    verdict = read_pieces(task, Consumer(lambda piece: piece, accept))
+    for problem in verdict.problems.values():
+        raise Invalid("unreadable_cell", problem)
+    if not rows:
+        raise no_rows()
+    return reading_notes(task, verdict)
 
 
 def typed_json(

@@ -19,6 +19,11 @@ DAYS = [datetime(2024, 1, 31), datetime(2023, 12, 1), datetime(2024, 2, 29)]
         ("SoldDate", [45322, 45261, 45351], DAYS),
         ("created_at", [45322.5], [datetime(2024, 1, 31, 12)]),
         ("month", ["01.2021", "10.2020"], [datetime(2021, 1, 1), datetime(2020, 10, 1)]),
+        ("sales_order_date", [45322, 45261, 45351], DAYS),
+        ("check_in_date", [45322, 45261, 45351], DAYS),
+        ("sold", [1706659200000, 1701388800000, 1709164800000], DAYS),
+        ("sold_date", [1706702400000], [datetime(2024, 1, 31, 12)]),
+        ("ship_to_zip", [10001, 94105], ["10001", "94105"]),
         ("Zip Code", [10001, 94105], ["10001", "94105"]),
         ("home_postcode", [8001, 3000], ["8001", "3000"]),
         ("ref", [2**53 + 1, 7], [str(2**53 + 1), "7"]),
@@ -41,6 +46,12 @@ def test_numbers_that_are_dates_or_codes_are_read_so(read, name, cells, values):
         ("amount", [20240131, 20231201, 20240229]),
         ("salary", [45322, 45261, 45351]),
         ("sales_to_date", [45322, 45261, 45351]),
+        ("salary_at_hire_date", [45322, 45261, 45351]),
+        ("Balance on due date", [45322, 45261, 45351]),
+        ("days_since_start_date", [12000, 25000, 30000]),
+        ("due_date_amount", [20240131, 20231201, 20240229]),
+        ("median_income_by_zip", [32000, 45000, 51000]),
+        ("homes_in_postcode", [3200, 4500, 5100]),
         ("x", [1.2021, 3.1999, 10.2003]),
         ("zip_population", [10001, 94105, 30000]),
         ("t", [1_700_000_000_000 + 86_400_000 * k for k in range(3)]),
@@ -90,6 +101,9 @@ def test_a_repeated_far_value_is_a_blank(column, others, sentinels, piece_bytes)
         [0] * 9 + [5000, 5100],
         [0, 0, 999, 999],
         [9, 19, 29, 99, 99],
+        [5, 10, 15, 20, 99, 99],
+        [10, 20, 99, 99],
+        [-9, -9, 0, 3, 12, 25],
         [1, 2, 3, -999],
         [1, 2, 3, -200, -200],
     ],
@@ -107,10 +121,20 @@ def test_a_value_that_columns_share_is_a_blank_in_all(read):
 
 
 @pytest.mark.parametrize(
-    "levels", [[-100, 0, 100], [-40, -30, -20, -10, 0, 10], [0, 10, 100, 1000]]
+    "levels",
+    [
+        *([-100, 0, 100], [-40, -30, -20, -10, 0, 10], [0, 10, 100, 1000]),
+        *([-10, 0, 10, 20], [-200, 0, 200, 400], [-100, 4, 10, 30]),
+    ],
 )
 def test_the_levels_of_a_designed_experiment_stay(read, levels):
     assert read(csv(a=levels * 3, b=levels * 3)).columns["a"] == levels * 3
+
+
+def test_one_columns_sentinel_may_be_anothers_value(read):
+    kept = {"age": [99, 70, 75, 82], "price": [999, 100, 250, 500]}
+    result = read({"answer": [99, 99, 1, 5], "size": [999, 999, 1, 5], **kept}).columns
+    assert result == {"answer": [None, None, 1, 5], "size": [None, None, 1, 5], **kept}
 
 
 def test_random_whole_numbers_hold_no_sentinels(read):

@@ -17,7 +17,14 @@ from gradserve.tables.values.spellings import spellings_of
 _DATE_NAME = r"(?<!\bto )\b(?:date|datum|fecha|dob|timestamp)\b|ed (?:at|on)$"
 _TIME_NAME = rf"{_DATE_NAME}|\b(?:t|ts|ns|time|datetime|epoch|at|index)$"
 _ID_NAME = r"\b(?:id|no|nr|number|code|key|ref|sku|account|invoice|order|card)$"
-_AMOUNT_NAME = r"\b(?:amount|price|cost|value|revenue|sales|total|income|population)\b"
+_AMOUNT_NAME = (
+    r"\b(?:amount|price|cost|value|revenue|sales|total|income|salary|balance|population)\b"
+)
+# A date or a postcode only qualifies these: pay at hire date, homes by zip, due date balance.
+_QUALIFIED_NAME = (
+    rf"{_AMOUNT_NAME}(?:$| (?:at|by|on|in|of|for)\b)| (?:per|since) "
+    r"| (?:at|by|on|in|for) (?:.+ date|zip|post|plz)"
+)
 _POSTCODE_NAME = r"\b(?:zip|zip ?code|post(?:al)? ?code|plz) ?5?$"
 _DAY_IN_MILLISECONDS = 86_400_000
 
@@ -48,6 +55,9 @@ class _Numbers:
     def named(self, pattern: str) -> bool:
         return re.search(pattern, self.words) is not None
 
+    def is_a(self, pattern: str) -> bool:
+        return self.named(pattern) and not self.named(_QUALIFIED_NAME)
+
 
 def clues_of(column: Profile, values: pl.Series, cells: pl.Series) -> Clues:
     """Each look is tested only where the range or the name allows it, so most columns cost none."""
@@ -76,12 +86,13 @@ def clues_of(column: Profile, values: pl.Series, cells: pl.Series) -> Clues:
 
 
 def is_date_name(name: str) -> bool:
-    return re.search(_DATE_NAME, _words(name)) is not None
+    words = _words(name)
+    return bool(re.search(_DATE_NAME, words)) and not re.search(_QUALIFIED_NAME, words)
 
 
 def _compact_dates(column: _Numbers) -> Style | None:
     """20240131"""
-    if column.named(_DATE_NAME):
+    if column.is_a(_DATE_NAME):
         return Style("date") if 2 * column.cells["day"] > column.count else None
     other = column.named(_ID_NAME) or column.named(_AMOUNT_NAME)
     return Style("date") if column.all("day") and column.count >= 3 and not other else None
@@ -95,19 +106,18 @@ def _dotted_months(column: _Numbers) -> Style | None:
 def _day_counts(column: _Numbers) -> Style | None:
     """45322, as spreadsheets count, from 1927 to 2064."""
     likely = column.low >= 10_000 and 20_000 <= column.high <= 60_000
-    return Style("date", epoch="days") if likely and column.named(_DATE_NAME) else None
+    return Style("date", epoch="days") if likely and column.is_a(_DATE_NAME) else None
 
 
 def _epoch_dates(column: _Numbers) -> Style | None:
-    """1706659200000, as pandas writes a date in JSON."""
-    likely = column.epoch and 1e11 <= column.high < 1e13
-    dated = column.named(_TIME_NAME) or column.all("midnight")
-    return Style("date", epoch=column.epoch) if likely and dated else None
+    """1706659200000, as pandas writes a date in JSON. Its records look like anyone's."""
+    dated = column.is_a(_TIME_NAME if column.epoch else _DATE_NAME) or column.all("midnight")
+    return Style("date", epoch="milliseconds") if dated and 1e11 <= column.high < 1e13 else None
 
 
 def _postcodes(column: _Numbers) -> Style | None:
     likely = column.all("whole") and column.low >= 0 and 1_000 <= column.high < 1e6
-    return Style("category") if likely and column.named(_POSTCODE_NAME) else None
+    return Style("category") if likely and column.is_a(_POSTCODE_NAME) else None
 
 
 def _long_ids(column: _Numbers) -> Style | None:

@@ -12,9 +12,11 @@ import polars as pl
 from gradserve.tables.values.cells import cell_label
 
 # Customary enough to be believed in one column: nines, and the limits of machine integers.
-_CUSTOMARY = re.compile(r"-9|-?99+(?:\.9+)?|-?9+[78]|-999\.25|-?3276[78]|65535|-?214748364[78]")
-_CHOSEN = re.compile(r"-[1-9][0-9]*0|-?([1-8])\1\1+")  # believed only where columns share it
+_CUSTOMARY = re.compile(r"-?99+(?:\.9+)?|-?9+[78]|-999\.25|-?3276[78]|65535|-?214748364[78]")
+# Believed only where columns share it. -100 is as low as a percentage goes.
+_CHOSEN = re.compile(r"(?!-100$)-[1-9][0-9]+0|-?([1-8])\1\1+")
 _FAR = 3  # times the range of the other values
+_SCALE = 10  # 98 and 99 are ordinary numbers, except beside answers on a scale up to this
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,17 @@ def _stands_out(value: float, low: float, high: float) -> bool:
         return False
     gap = max(low - value, value - high)
     if value < 0 <= low:
-        return _is_customary(value) or gap > (high - low) / 4
+        return _is_customary(value) or gap > (high - low) / 2
+    if 0 < value < 100 and high > _SCALE:
+        return False
     prices = value > 0 and all(cell_label(end).endswith("9") for end in (low, high))  # 9, 29, 99
     return gap > _FAR * (high - low) and not prices
 
 
 def _lies_apart(value: float, low: float, high: float) -> bool:
-    if low > high:  # the column holds nothing else
-        return value < 0
-    return value < 0 <= low or max(low - value, value - high) > high - low > 0
+    if value > 0:
+        return _stands_out(value, low, high)
+    return low >= 0 or low - value > high - low > 0
 
 
 def _is_customary(value: float) -> bool:
