@@ -19,6 +19,7 @@ class Targets(Schema):
 class Plan(Schema):
     features: list[str] = Field(description="Those that training would begin with.")
     reasons: dict[str, str] = Field(description="Why a column is left out, unless it is named.")
+    pooled: list[str] = Field([], description="Features that are pooled, asked for or not.")
     family: FamilyName | None = None
     classes: list[str] = Field([], description="Of two, the second is the positive one.")
     problem: Note | None = Field(None, description="Why training would be refused.")
@@ -26,7 +27,7 @@ class Plan(Schema):
 
 class Summand(Schema):
     term: str
-    coefficient: float = Field(description="Rounded no further than leaves predictions alone.")
+    coefficient: float | None = Field(description="null for a curve or a pool, taken as a whole.")
 
 
 class Sum(Schema):

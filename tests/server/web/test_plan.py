@@ -47,6 +47,12 @@ def test_a_refused_plan_still_gives_its_reasons(api, dataset):
     assert refused(api.http.post(f"/datasets/{dataset}/plan", json={}), 422, "target")
 
 
+def test_the_plan_tells_of_pooling_that_nobody_asked_for(api):
+    rows = {"store": [f"s{n % 6000}" for n in range(18_000)], "y": list(range(18_000))}
+    dataset = api.post("/datasets", {"data": rows})["id"]
+    assert api.post(f"/datasets/{dataset}/plan", {"target": "y"})["pooled"] == ["store"]
+
+
 def test_the_suggested_target_is_the_last_that_is_of_use(api, dataset):
     answer = api.get(f"/datasets/{dataset}/targets")
     assert answer["suggested"] == "y"

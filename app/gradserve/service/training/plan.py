@@ -30,8 +30,15 @@ def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> P
         faulty = [p.name for p in rows.profiles if p.problem and p.problem in problem.detail]
         note = Note(code=problem.code, message=problem.detail, columns=faulty, severity="warning")
         return Plan(features=features, reasons=reasons, problem=note)
-    family, classes = encoding.outcome.name, encoding.outcome.classes
-    return Plan(features=list(encoding.types), reasons=reasons, family=family, classes=classes)
+    return Plan(
+        features=list(encoding.types),
+        reasons=reasons,
+        pooled=[
+            own.column for own in encoding.variables if own.coded and own.shrunk and not own.part
+        ],
+        family=encoding.outcome.name,
+        classes=encoding.outcome.classes,
+    )
 
 
 def list_targets(backend: Backend, dataset_id: str) -> Targets:

@@ -7,6 +7,7 @@ import { count, modelName, number, time } from "../shared/format.js";
 import { ending, pin, statusOf } from "../shared/jobs.js";
 import { go, goInstead, refresh } from "../shared/navigation.js";
 import { descentCards } from "./descent.js";
+import { effectsCard, searchCard } from "./effects.js";
 import { exportCard, scoreCard } from "./files.js";
 import { newRowsCard } from "./fresh.js";
 import { plot } from "./plot.js";
@@ -122,6 +123,8 @@ async function readyCards(model, query, offers) {
       notes(model.notes, { ...offers, predict }),
     ),
     h("div.pair", asking, figure(first)),
+    searchCard(model),
+    effectsCard(model),
     descentCards(model, query, summary),
     card("Coefficients", coefficientTable(summary), notes(explained)),
     h("div.pair", figure("coefficients"), figure(second)),

@@ -23,6 +23,8 @@ export function equation(model, { sums }, features) {
   const hints = [
     model.family === "binomial" && "The probability is 1 / (1 + exp(−log odds)). ",
     model.classes && "Each label's probability is in proportion to exp(score). ",
+    model.shrunk && "An effect is a curve or a table of levels: the exports spell it out. ",
+    model.options.non_negative && "A prediction below zero becomes zero. ",
     sums.length > MOST_CLASSES && `Coefficients has all ${sums.length} labels. `,
     dates.length > 0 && `A date (${dates.join(", ")}) counts in days since 1970-01-01.`,
   ];
@@ -47,6 +49,7 @@ function summands({ intercept, terms, more }) {
   const shown = intercept || !terms.length ? [{ coefficient: intercept }, ...terms] : terms;
   const parts = shown.map(({ term, coefficient }, place) => {
     const sign = coefficient < 0 ? (place ? "− " : "−") : place ? "+ " : "";
+    if (coefficient == null) return [h("span.term", sign, h("var", `effect(${term})`)), " "];
     const factor = term != null && [" × ", h("var", term)];
     return [h("span.term", sign, number(Math.abs(coefficient), ALL_DIGITS), factor), " "];
   });

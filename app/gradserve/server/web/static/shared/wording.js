@@ -19,6 +19,7 @@ export const LABELS = {
   tweedie_power: "Tweedie power",
   auto_terms: "Find curves and interactions",
   fit_intercept: "Intercept",
+  non_negative: "Negative predictions",
   missing: "Blanks",
   penalty: "Penalty",
   "penalty.strength": "Penalty strength",

@@ -39,8 +39,11 @@ export function columnTable(columns, draft) {
   return {
     element: table("Columns", ["Column", "Type", "Values", "Blanks#", "Use"], columns.map(cells)),
     show(plan) {
-      const [features, reasons] = [new Set(plan.features), new Map(Object.entries(plan.reasons))];
-      columns.forEach(({ name }, place) => uses[place].show(features.has(name), reasons.get(name)));
+      const [features, pooled] = [new Set(plan.features), new Set(plan.pooled)];
+      const reasons = new Map(Object.entries(plan.reasons));
+      columns.forEach(({ name }, place) =>
+        uses[place].show(features.has(name), pooled.has(name), reasons.get(name)),
+      );
     },
   };
 }
@@ -52,10 +55,10 @@ function useControl(column, draft) {
   const why = h("small");
   const known = ([use]) => Object.keys(use).every((option) => option in draft.schemas);
 
-  function show(isFeature, reason) {
+  function show(isFeature, isPooled, reason) {
     const use = useOf(draft.options, name);
-    const unnamed = same(use, {});
     why.textContent = reason && !isFeature ? sentence(`left out: ${reason}`) : "";
+    if (isPooled && !use.pooled) why.textContent = "Pooled, since it has so many levels.";
     if (name === draft.options.target) {
       const logged = type === "number" ? [[{ log: true }, "Target, its logarithm"]] : [];
       return showChoices(menu, [[{}, "Target"], ...logged], use);
@@ -70,11 +73,24 @@ function useControl(column, draft) {
           [plain, draft.options.auto_terms && same(plain, {}) ? "Found for you" : PLAIN[type]],
           ...OTHERS[type].filter(known),
         ];
-    const shown = unnamed ? (isFeature ? plain : LEFT_OUT) : use;
-    showChoices(menu, [...choices, [LEFT_OUT, "Leave out"]], shown);
+    const shown = same(use, {}) ? (isFeature ? plain : LEFT_OUT) : use;
+    showChoices(menu, [...choices, [LEFT_OUT, "Leave out"]], shown, inWords(use));
   }
 
   return { element: h("div", menu, why), show };
+}
+
+/** For a use that only the JSON, or a search, can have made. */
+function inWords({ log, polynomial, splines, pooled, date_parts, blank_marks }) {
+  const words = [
+    log && "log",
+    polynomial && `powers to ${polynomial}`,
+    splines && "curve",
+    pooled && "pooled",
+    date_parts,
+    blank_marks && "blanks marked",
+  ];
+  return `Set: ${words.flat().filter(Boolean).join(", ") || "see the JSON"}`;
 }
 
 function values(column) {

@@ -58,10 +58,10 @@ export function bound(draft, control, read, write) {
 const OTHER = "other";
 
 /** Shows pairs of a value and its text in a menu. A value that none of them has still shows. */
-export function showChoices(menu, choices, value) {
+export function showChoices(menu, choices, value, otherwise = "As in the JSON options") {
   const place = choices.findIndex(([own]) => same(own, value));
   const entries = choices.map(([own, text]) => [JSON.stringify(own), text]);
-  if (place < 0) entries.push([OTHER, "As in the JSON options"]);
+  if (place < 0) entries.push([OTHER, otherwise]);
   if (!same(entries, menu.entries)) {
     menu.replaceChildren(...entries.map(([key, text]) => new Option(text, key)));
     menu.entries = entries;

@@ -12,6 +12,7 @@ const GROUPS = {
     "quantile",
     "tweedie_power",
     "fit_intercept",
+    "non_negative",
     "missing",
     "penalty",
     "penalty.strength",
@@ -99,6 +100,11 @@ function controlFor(name, draft, columns, descent) {
       return menu([
         [true, "Fitted"],
         [false, "None"],
+      ]);
+    case "non_negative":
+      return menu([
+        [false, "Allowed"],
+        [true, "Become zero"],
       ]);
     case "penalty":
       return menu(

@@ -60,9 +60,11 @@ export function withUse(options, name, use) {
 
 const orNothing = (list) => (list.length ? list : undefined);
 
-/** Of a feature's uses, a target keeps only its logarithm. `positive` was the old target's. */
+/** Of a feature's uses, a target keeps only its logarithm. What suited the old one goes. */
 export const withTarget = (options, name) =>
-  withUse({ ...options, target: name, positive: null }, name, { log: useOf(options, name).log });
+  withUse({ ...options, target: name, positive: null, non_negative: null }, name, {
+    log: useOf(options, name).log,
+  });
 
 /** The options without the columns that are not among `names`. */
 export function within(options, names) {
