@@ -30,12 +30,13 @@ def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> P
         faulty = [p.name for p in rows.profiles if p.problem and p.problem in problem.detail]
         note = Note(code=problem.code, message=problem.detail, columns=faulty, severity="warning")
         return Plan(features=features, reasons=reasons, problem=note)
+    pooled = {own.column for own in encoding.variables if own.coded and own.shrunk and not own.part}
+    # With too many levels for its profile to list, a column has no variable until rows are read.
+    pooled |= {profile.name for profile in rows.profiles if profile.sketch}
     return Plan(
         features=list(encoding.types),
         reasons=reasons,
-        pooled=[
-            own.column for own in encoding.variables if own.coded and own.shrunk and not own.part
-        ],
+        pooled=[name for name in encoding.types if name in pooled],
         family=encoding.outcome.name,
         classes=encoding.outcome.classes,
     )
