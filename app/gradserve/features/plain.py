@@ -11,7 +11,7 @@ import numpy as np
 
 from gradserve.features.cells import BLANK, Cells, cells_of
 from gradserve.features.encoding import Encoding
-from gradserve.features.terms import Category
+from gradserve.features.terms.category import FILLED_LEVEL, Category
 from gradserve.regression.design import Floats
 from gradserve.tables import cell_label, typed_json
 
@@ -79,7 +79,9 @@ def _moments(values: list[Any]) -> Iterator[datetime | None]:
 
 def _codes(category: Category, values: list[Any]) -> list[int]:
     known = category.codes
-    if category.part:
+    if category.part == "blank":
+        values = [None if v in ("", None) or v != v else FILLED_LEVEL for v in values]
+    elif category.part:
         values = [at and str(int(at.strftime(_PARTS[category.part]))) for at in _moments(values)]
     return [known[value] if value in known else _other_code(known, value) for value in values]
 
