@@ -1,4 +1,4 @@
-"""gradserve: linear regression by gradient descent, behind a REST API."""
+"""gradserve: regression by gradient descent, behind a REST API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

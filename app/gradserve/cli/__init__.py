@@ -11,7 +11,7 @@ from gradserve.errors import Problem
 
 def main() -> None:
     commands = typer.Typer(
-        help="Linear regression by gradient descent, behind a REST API.",
+        help="Regression by gradient descent, behind a REST API.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,  # importing rich would take longer than the rest of --help

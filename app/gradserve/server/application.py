@@ -37,7 +37,7 @@ from gradserve.store.signals import CHANGE
 
 LOG_DELAY = 0.05  # seconds that a request's line may wait
 
-DESCRIPTION = """Linear regression by gradient descent.
+DESCRIPTION = """Regression by gradient descent.
 
 To begin, try **POST /train** as it is filled in, and then **GET /models/{id}/predict**."""
 
