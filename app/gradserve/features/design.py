@@ -17,26 +17,26 @@ def design_of(encoding: Encoding, cells: Cells) -> Design:
     layout = encoding.layout
     numbers, codes = filled_and_logged(layout, cells.numbers), cells.codes
     levels = _levels(encoding, codes) if encoding.pools else None
-    dense = numbers[:, : len(layout.dense)]
     offset = None if layout.offset is None else numbers[:, layout.offset]
-    if not layout.plain:
-        columns = [
-            block_values(encoding, number, numbers, codes)[1][:, 0] for number in layout.dense
-        ]
-        dense = np.reshape(columns, (len(columns), len(numbers))).T
+    dense = numbers.T[layout.firsts].T
+    for place, number in layout.derived.items():
+        dense[:, place] = block_values(encoding, number, numbers, codes)[1][:, 0]
     if not layout.sparse:
         return Design(codes[:, :0], numbers[:, :0], dense, layout.order, offset, levels)
     places, values, start = [], [], 0
     for number in layout.sparse:
         own_places, own_values = block_values(encoding, number, numbers, codes)
-        places.append(np.broadcast_to(own_places + start, own_values.shape))
+        if own_places.shape != own_values.shape:
+            own_places = np.broadcast_to(own_places, own_values.shape)
+        places.append(own_places + start)
         values.append(own_values)
         start += encoding.widths[number]
-    return Design(np.hstack(places), np.hstack(values), dense, layout.order, offset, levels)
+    sparse = np.concatenate(places, axis=1), np.concatenate(values, axis=1)
+    return Design(*sparse, dense, layout.order, offset, levels)
 
 
 def filled_and_logged(layout: Layout, numbers: Floats) -> Floats:
-    if (blank := np.isnan(numbers)).any():
+    if np.count_nonzero(blank := np.isnan(numbers)):
         numbers = np.where(blank, layout.means, numbers)
     if layout.logged:
         numbers = numbers.copy(order="F")
@@ -92,7 +92,7 @@ def block_values(
         cells: Any = (codes if variable.coded else numbers)[:, encoding.layout.slots[index]]
         places, values = variable.values(cells, block.power)
         if skipped := block.skipped(variable):
-            places, values = (places - skipped).clip(min=0), values * (places >= skipped)
+            places, values = np.maximum(places - skipped, 0), values * (places >= skipped)
         parts.append((places, values))
     places, values = parts[0]
     for (more, factors), size in zip(parts[1:], encoding.shapes[number][1:], strict=True):

@@ -129,9 +129,9 @@ class Layout:
     lows: Floats
     highs: Floats
     logged: list[int]
-    dense: list[int]  # the blocks' numbers
-    sparse: list[int]
-    plain: bool  # the dense terms are the first quantities themselves
+    firsts: Indices | slice  # the slot of each dense term's first factor
+    derived: dict[int, int]  # the dense terms that are more than that, and their blocks' numbers
+    sparse: list[int]  # the other blocks' numbers
     offset: int | None  # its slot
     order: Indices
 
@@ -147,7 +147,14 @@ class Layout:
         quantities, categories = cast(tuple[list[Quantity], list[Category]], by_coding)
         is_dense = [not any(f.sparse for f in encoding.factors(b)) for b in encoding.blocks]
         dense = [number for number, flag in enumerate(is_dense) if flag]
-        made_of = [[slots[index] for index in encoding.blocks[n].variables] for n in dense]
+        blocks = [encoding.blocks[number] for number in dense]
+        firsts = [slots[block.variables[0]] for block in blocks]
+        derived = {
+            place: dense[place]
+            for place, block in enumerate(blocks)
+            if len(block.variables) * block.power > 1
+        }
+        in_place = not derived and firsts == list(range(len(dense)))  # then nothing is copied
         return cls(
             quantities,
             categories,
@@ -156,9 +163,9 @@ class Layout:
             lows=np.array([quantity.low for quantity in quantities]),
             highs=np.array([quantity.high for quantity in quantities]),
             logged=[slot for slot, quantity in enumerate(quantities) if quantity.log],
-            dense=dense,
+            firsts=slice(len(dense)) if in_place else np.array(firsts, dtype=np.intp),
+            derived=derived,
             sparse=[number for number, flag in enumerate(is_dense) if not flag],
-            plain=made_of == [[slot] for slot in range(len(dense))],
             offset=next((n for n, q in enumerate(quantities) if q.column == encoding.offset), None),
             order=np.argsort(np.repeat(is_dense, np.array(encoding.widths, int)), kind="stable"),
         )

@@ -1,6 +1,8 @@
 """What is unusual about the rows that a model is asked to predict."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,10 +86,9 @@ class Findings:
         values: list[str] | None = None,
         hint: str = "",
     ) -> None:
-        if rows.any():
-            numbers = np.flatnonzero(rows) + 1
-            examples = numbers[:EXAMPLES].tolist()
-            self.found[code, column] = Finding(len(numbers), examples, values or [], hint)
+        if len(places := rows.nonzero()[0]):
+            examples = [place + 1 for place in places[:EXAMPLES].tolist()]
+            self.found[code, column] = Finding(len(places), examples, values or [], hint)
 
     def extend(self, later: "Findings", first_row: int) -> None:
         for key, finding in later.found.items():
@@ -115,12 +116,12 @@ def refuses(note: Note) -> bool:
 
 
 def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings) -> Mask | None:
-    """Record what is unusual, and return the rows that cannot be predicted, if any might be."""
+    """Record what is unusual, and return the rows that cannot be predicted, if there are any."""
     layout, (numbers, codes, piece) = encoding.layout, cells
     usual = (numbers >= layout.lows) & (numbers <= layout.highs)
-    if usual.all() and (piece is None or codes.min(initial=0) >= 0):
+    if np.count_nonzero(usual) == usual.size and (piece is None or codes.min(initial=0) >= 0):
         return None
-    refused = np.zeros(len(numbers), dtype=bool)
+    refusals: list[Mask] = []
     unusual: dict[str, Mask] = {}
 
     def add(
@@ -129,20 +130,23 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
         findings.add(code, column, rows, values, hint)
         if (code, column) in findings.found:
             unusual[UNUSUAL[code]] = unusual.get(UNUSUAL[code], rows) | rows
-        if _KINDS[code][0]:
-            refused[rows] = True
+            if _KINDS[code][0]:
+                refusals.append(rows)
 
     on_blank = "blanks_filled" if encoding.fills_blanks else "missing_values"
-    for slot in np.flatnonzero(~usual.all(axis=0)):
+    for slot in np.nonzero(~usual.all(axis=0))[0].tolist():
         quantity, values = layout.quantities[slot], numbers[:, slot]
-        blank, impossible = np.isnan(values), (values <= 0) & quantity.log
-        add(on_blank, quantity.column, blank)
-        examples = [f"{value:g}" for value in values[impossible][:EXAMPLES]]
-        add("log_domain", quantity.column, impossible, examples)
-        outside = ~(usual[:, slot] | blank | impossible)
-        kind = encoding.types[quantity.column]
-        span = f"{_spelt(quantity.low, kind)} to {_spelt(quantity.high, kind)}"
-        add("out_of_range", quantity.column, outside, hint=span)
+        add(on_blank, quantity.column, np.isnan(values))
+        outside = (values < quantity.low) | (values > quantity.high)
+        if quantity.log:
+            impossible = values <= 0
+            examples = [f"{value:g}" for value in values[impossible][:EXAMPLES]]
+            add("log_domain", quantity.column, impossible, examples)
+            outside &= ~impossible
+        if np.count_nonzero(outside):
+            kind = encoding.types[quantity.column]
+            span = f"{_spelt(quantity.low, kind)} to {_spelt(quantity.high, kind)}"
+            add("out_of_range", quantity.column, outside, hint=span)
     for category, own in zip(layout.categories, codes.T, strict=True):
         add(on_blank, category.column, own == BLANK)
         if piece is not None and (unseen := own == UNSEEN).any():
@@ -155,8 +159,8 @@ def inspect(encoding: Encoding, cells: Cells, average: bool, findings: Findings)
             else:
                 known = quoted(*(level for level in category.levels if level is not None))
                 add("unseen_category", category.column, unseen, new, known)
-    findings.unusual = {kind: int(rows.sum()) for kind, rows in unusual.items()}
-    return refused
+    findings.unusual = {kind: int(np.count_nonzero(rows)) for kind, rows in unusual.items()}
+    return reduce(or_, refusals) if refusals else None
 
 
 def below_zero(encoding: Encoding, predictions: Floats) -> Mask | None:
@@ -164,9 +168,8 @@ def below_zero(encoding: Encoding, predictions: Floats) -> Mask | None:
     target = encoding.target
     if target.low < 0 or encoding.non_negative or encoding.outcome.family.link != "identity":
         return None
-    if not (rows := predictions < -1e-9 * target.high).any():
-        return None
-    return rows
+    rows = predictions < -1e-9 * target.high
+    return rows if np.count_nonzero(rows) else None
 
 
 def _spelt(value: float, kind: str) -> str:

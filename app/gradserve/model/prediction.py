@@ -104,8 +104,8 @@ class Predictor:
                 margins = np.hypot(self._over_rows(cells, reach), self._of_new_levels(cells, level))
             ends = outcome.family.mean(np.array([targets - margins, targets + margins]))
         factor = model.smearing if of_mean and self.options.estimate == "mean" else 1
-        lower, upper = outcomes_of(model.encoding, ends) * factor
-        return lower, upper
+        ends = outcomes_of(model.encoding, ends) * factor
+        return ends[0], ends[1]
 
     def _calibrated(self, cells: Cells, means: Floats, level: float) -> Floats:
         model, outcome = self.model, self.model.encoding.outcome
@@ -177,7 +177,7 @@ class Predictor:
         encoding = self.model.encoding
         if encoding.shrunk and len(runs := chunks(len(cells.codes), 8 * len(encoding.blocks))) > 1:
             return np.concatenate([self._over_rows(cells.rows(run), compute) for run in runs])
-        if not cells.codes.size or cells.codes.min() >= 0:
+        if not cells.codes.size or not np.count_nonzero(cells.codes < 0):
             return compute(design_of(encoding, cells))
         spread = (cells.codes < 0) & [not each.pooled for each in encoding.layout.categories]
         answers = compute(design_of(encoding, Cells(cells.numbers, cells.codes * ~spread)))

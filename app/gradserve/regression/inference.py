@@ -6,7 +6,7 @@ covariance there is σ²/Σw times I, or a sandwich whose bread is I.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import special
@@ -37,11 +37,10 @@ class Whitener:
         return design @ self.matrix + self.offset
 
     def squared_lengths(self, design: Design) -> Floats:
-        lengths = np.empty(len(design.dense))
-        for rows in chunks(len(lengths), 2 * len(self.offset)):
-            whitened = self.apply(design[rows])
-            lengths[rows] = np.einsum("ij,ij->i", whitened, whitened)
-        return lengths
+        if len(runs := chunks(len(design.dense), 2 * len(self.offset))) > 1:
+            return np.concatenate([self.squared_lengths(design[rows]) for rows in runs])
+        whitened = self.apply(design)
+        return np.einsum("ij,ij->i", whitened, whitened)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Uncertainty:
 
     def reach(self, level: float) -> float:
         """How many standard errors a two-sided interval spans on each side."""
-        return -float(special.stdtrit(self.covariance.freedom, (1 - level) / 2))
+        return _reach(self.covariance.freedom, level)
 
     def margins(self, design: Design, level: float, of_mean: bool) -> Floats:
         variances = self._spread.squared_lengths(design) + (
@@ -91,11 +90,13 @@ class Uncertainty:
 
     def remoteness(self, design: Design) -> Floats:
         """The standard error that a row has beyond that of a typical training row."""
-        root, objective = self.covariance.root, self.objective
-        typical = objective.parameters * self.covariance.sigma**2 / self.weight
-        excess = self._spread.squared_lengths(design)
-        excess -= typical if root is None else (root**2).sum()
-        return np.sqrt(excess.clip(min=0))  # type: ignore[no-any-return]
+        return np.sqrt(np.maximum(self._spread.squared_lengths(design) - self._typical, 0))
+
+    @cached_property
+    def _typical(self) -> float:
+        if (root := self.covariance.root) is not None:
+            return float((root**2).sum())
+        return self.objective.parameters * self.covariance.sigma**2 / self.weight
 
     def f_test(self, slopes: Floats) -> tuple[float, float]:
         """Wald's test that every slope is zero: the statistic and its p-value."""
@@ -109,6 +110,11 @@ class Uncertainty:
             scores = np.where(rank == len(slopes), solved, np.nan)
         statistic = float(scores @ scores) / len(slopes)
         return statistic, float(special.fdtrc(len(slopes), self.covariance.freedom, statistic))
+
+
+@lru_cache(64)
+def _reach(freedom: int, level: float) -> float:
+    return -float(special.stdtrit(freedom, (1 - level) / 2))
 
 
 def variance_inflation(objective: Objective) -> Floats:

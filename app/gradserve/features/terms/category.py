@@ -63,7 +63,7 @@ class Category(Schema):
     def values(self, codes: Indices, power: int) -> tuple[Indices, Floats]:
         """A row is wholly in one level or, with a negative code, in all by their shares."""
         codes = codes[:, None]
-        if codes.min(initial=0) >= 0:
+        if not np.count_nonzero(codes < 0):
             return codes, np.ones(codes.shape)
         if self.pooled:
             return codes.clip(min=0), (codes >= 0).astype(float)

@@ -10,6 +10,8 @@ from gradserve.features.terms.quantity import Quantity
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.export import CurveVariable, Factor, SplineFactor
 
+_THREE = np.arange(3)[:, None]
+
 
 class Curve(Quantity):
     """Between two knots three splines are not zero. Past the outer knots the curve is flat."""
@@ -44,10 +46,10 @@ class Curve(Quantity):
 
     def values(self, numbers: Floats, power: int) -> tuple[Indices, Floats]:
         knots, gaps, falling, rising = self._pieces
-        piece = np.searchsorted(knots[1:-1], numbers, side="right")
-        along = ((numbers - knots[piece]) / gaps[piece]).clip(0, 1)
+        piece = knots[1:-1].searchsorted(numbers, side="right")
+        along = np.minimum(np.maximum((numbers - knots[piece]) / gaps[piece], 0), 1)
         first, last = falling[piece] * (1 - along) ** 2, rising[piece] * along**2
-        return (piece + np.arange(3)[:, None]).T, np.array([first, 1 - first - last, last]).T
+        return (piece + _THREE).T, np.array([first, 1 - first - last, last]).T
 
     def roughness(self) -> list[Floats]:
         """Its bends, which a straight line has none of, and its steps, which a flat one lacks."""
