@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from gradserve.errors import Invalid
 from tests.harness.fits import codes, estimates_of, fitted, scored, summary
-from tests.harness.shapes import stores
+from tests.harness.shapes import bent, stores
 
 
 @pytest.fixture(params=["in the summary", "kept out of it"])
@@ -127,6 +127,17 @@ def test_a_robust_curve_ignores_wild_rows(family):
     y = np.sin(2 * x) + rng.normal(0, 0.2, 1000) + 1000 * (rng.random(1000) < 0.02)
     done = fitted({"x": x, "y": y}, family=family, splines=["x"])
     assert rmse(scored(done, {"x": x}).predictions, np.sin(2 * x)) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stiff_penalty_does_not_hide_the_last_steps_in_rounding(seed):
+    options = {"splines": ["x0", "x1", "x2"], "interactions": [["x0", "x1"]]}
+    done = fitted(bent(seed, 400), family="huber", **options)
+    assert done.result.training.distance_to_optimum < 1e-8
+
+
+def test_levels_of_few_rows_are_not_called_overfitting():
+    assert "overfit" not in codes(fitted(stores(0, 4000, 1500, spread=2)[0], pooled=["store"]))
 
 
 def test_classes_get_curves_and_pooled_levels():

@@ -112,7 +112,7 @@ def dependence_notes(
     return notes
 
 
-def score_notes(metrics: Metrics, split: Split, has_terms: bool) -> list[Note]:
+def score_notes(metrics: Metrics, split: Split, has_terms: bool, pools: bool) -> list[Note]:
     errors = metrics.errors()
     name, own, held_out, baseline, _ = errors
     if metrics.cv_rmse is None:
@@ -129,6 +129,8 @@ def score_notes(metrics: Metrics, split: Split, has_terms: bool) -> list[Note]:
         )
         notes.append(Note(code="no_better_than_mean", message=message))
     squares = [max(error, 0) ** (2 * errors.power) for error in (own, held_out, baseline)]
+    if pools and split.by == "rows":  # levels of few rows leave a gap, however well they are shrunk
+        return notes
     if squares[1] > 1.25**2 * squares[0] and squares[1] - squares[0] > 0.02 * squares[2]:
         unseen = {"rows": "rows that it has not seen", "time": "later rows", "group": "new groups"}
         message = (

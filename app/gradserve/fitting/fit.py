@@ -84,9 +84,9 @@ def _fit(rows: Rows, spec: Spec, progress: Progress, began: float) -> Fit:
     estimate = replace(estimate, metrics=scores.metrics)
     statistics, held_out = assess(table, estimate, options, progress.stage(0.95, 1))
     if options.cv_folds:
-        notes += advice.score_notes(
-            scores.metrics, table.reader.split, bool(len(objective.terms) or encoding.pools)
-        )
+        has_terms = bool(len(objective.terms) or encoding.pools)
+        pools = any(category.pooled for category in encoding.layout.categories)
+        notes += advice.score_notes(scores.metrics, table.reader.split, has_terms, pools)
     notes += advice.target_notes(encoding, table.sample.rows, estimate.coefficients)
     caveats = [note for note in notes if note.code == "not_converged"]
     intercept, slopes, effects = estimate.coefficients

@@ -91,7 +91,7 @@ class Frame:
             rows = np.vstack([rows, (prior[:, None] * stretch)[prior > 0]])
         bounds = None if penalised.bounds is None else penalised.bounds / np.diag(stretch[:, 1:])
         l1 = np.append(0, penalised.penalty.l1 * penalised.scales * np.diag(stretch[:, 1:]))
-        return Regulariser(rows.T @ rows, l1[:, None], bounds)
+        return Regulariser(rows, l1[:, None], bounds)
 
     @np.errstate(over="ignore", invalid="ignore")  # a step may go too far, and is then halved
     def sums(

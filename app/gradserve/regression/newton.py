@@ -6,6 +6,7 @@ A position θ has a row for the level and for each term, and a column for each o
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +42,20 @@ class Sums:
 class Regulariser:
     """A penalty and bounds, in the position's coordinates. The level has neither."""
 
-    quadratic: Floats  # P, for the penalty θᵀPθ/2 in each column
+    rows: Floats  # S, for the penalty ‖Sθ‖²/2 in each column
     l1: Floats  # a column of weights on |θ|
     bounds: Floats | None = None  # rows of low and high, for the slopes
 
+    @cached_property
+    def quadratic(self) -> Floats:
+        return self.rows.T @ self.rows
+
+    def gradient(self, position: Floats) -> Floats:
+        """Of the smooth part. Going through SᵀS would lose digits to a stiff curve."""
+        return self.rows.T @ (self.rows @ position)
+
     def cost(self, position: Floats) -> float:
-        smooth = np.vdot(position, self.quadratic @ position) / 2
+        smooth = ((self.rows @ position) ** 2).sum() / 2
         return float(smooth + (self.l1 * abs(position)).sum())
 
     def nearest(self, position: Floats, rate: Floats | float = 0) -> Floats:
@@ -90,7 +99,7 @@ def newton(
     sums, before = sums or evaluate(family, position), math.inf
     for _ in range(ROUNDS):
         cost, figures = sums.loss / sums.weight, sums.figures / sums.weight
-        gradient = sums.gradient / sums.weight + regulariser.quadratic @ position
+        gradient = sums.gradient / sums.weight + regulariser.gradient(position)
         local = _Quadratic(sums.hessian / sums.weight, gradient, regulariser, position)
         step, penalty = local.minimum() - position, regulariser.cost(position)
         l1_rise = (regulariser.l1 * (abs(position + step) - abs(position))).sum()
@@ -113,7 +122,7 @@ def newton(
             sums = evaluate(family, goal)
             rise = sums.loss / sums.weight + regulariser.cost(goal) - (cost + penalty)
             if abs(rise) <= 1e-14 * (cost + penalty):  # lost in rounding, but the slopes still tell
-                there = sums.gradient / sums.weight + regulariser.quadratic @ goal
+                there = sums.gradient / sums.weight + regulariser.gradient(goal)
                 rise = np.vdot(gradient + there, goal - position) / 2
                 rise += (regulariser.l1 * (abs(goal) - abs(position))).sum()
             if rise <= -gain / 20 / 2**halving:  # a step that gains less may be going in circles

@@ -14,10 +14,11 @@ from gradserve.schemas.models import Choice
 
 # The standard errors by which the loss must fall. A pair is the likeliest of very many.
 CLEAR, CLEAR_PAIR = 1, 2
-WORTH = 0.001  # and the share of it
+# And the share of it, which grows with the terms that it takes. Another scale is harder to read.
+WORTH, WORTH_A_TERM, WORTH_A_SCALE = 0.001, 8e-5, 0.03
 PATIENCE = 5  # candidates of a kind that may fail in a row
 MOST_PAIRS = 20
-FEWEST_ADDED, MOST_ADDED = 150, 1000  # terms that a search has room for
+FEWEST_ADDED, MOST_ADDED = 150, 750  # terms that a search has room for
 PRODUCTS = 4e11  # rows times terms², which is what a pass over all rows costs
 LINK_PASSES = 8  # how many times that a loss other than squared error costs
 
@@ -96,12 +97,14 @@ class Greedy:
         sample = self.judge.sample
         passes = 1 if self.best.scale.is_linear else LINK_PASSES
         affordable = (PRODUCTS / passes / sample.rows) ** 0.5 - self.first_terms
-        added = min(max(affordable, FEWEST_ADDED), MOST_ADDED) / sample.outputs
+        added = min(max(affordable, FEWEST_ADDED), MOST_ADDED / passes**0.25) / sample.outputs
         return float(self.first_terms + added)
 
     def _take(self, attempt: Attempt, candidate: Candidate, clear: float) -> bool:
         best, saved = self.best, self.best.losses - attempt.losses
-        needed = max(clear * saved.std() / len(saved) ** 0.5, WORTH * best.losses.mean())
+        added = sum(attempt.encoding.widths) - sum(best.encoding.widths)
+        worth = WORTH_A_SCALE if candidate.kind == "scale" else max(WORTH, WORTH_A_TERM * added)
+        needed = max(clear * saved.std() / len(saved) ** 0.5, worth * best.losses.mean())
         exact = best.losses.mean() < 1e-12 * self.judge.sample.outcomes.var()
         if exact or not saved.mean() > needed:
             return False
