@@ -11,14 +11,14 @@ import psutil
 import statsmodels.api as sm
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, mean_squared_error
 
 from bench.measure import heading, row
 from gradserve.model.prediction import Predictor
 from tests.harness.fits import fitted, frame
 from tests.harness.shapes import bent, hourly_demand, stores
 
-FOLDS = 5
+FOLDS, ONE_FOLD_ROWS = 5, 5000  # on a larger table, one fold is precise enough
 
 
 def bundled(name, drop=()):
@@ -81,26 +81,20 @@ def errors(table, target, binary=False):
     ours = frame(
         {n: pl.Series(c.astype(object).where(c.notna(), None).tolist()) for n, c in table.items()}
     )
-    folds, predictions, said = (
-        np.random.default_rng(0).permutation(len(y)) % FOLDS,
-        np.empty((3, len(y))),
-        [],
-    )
-    for fold in range(FOLDS):
+    folds, losses, said = np.random.default_rng(0).permutation(len(y)) % FOLDS, [], []
+    for fold in range(1 if len(y) > ONE_FOLD_ROWS else FOLDS):
         test = folds == fold
-        for own, auto in zip(predictions, (False, True), strict=False):
-            done = fitted(ours.filter(~test).to_dict(), target, auto_terms=auto, validation="rows")
-            own[test] = Predictor(done.model).score_every_row(ours.filter(test)).predictions
+        known, predictions = ours.filter(~test).to_dict(), []
+        for auto in (False, True):
+            done = fitted(known, target, auto_terms=auto, validation="rows")
+            predictions.append(Predictor(done.model).score_every_row(ours.filter(test)).predictions)
         said.append(done.result.metrics.cv_log_loss if binary else done.result.validation.rmse)
         kind = HistGradientBoostingClassifier if binary else HistGradientBoostingRegressor
         model = kind(random_state=0).fit(x[~test], y[~test])
-        predictions[2, test] = (
-            model.predict_proba(x[test])[:, 1] if binary else model.predict(x[test])
-        )
-    found = [
-        log_loss(y, own) if binary else np.sqrt(np.mean((own - y) ** 2)) for own in predictions
-    ]
-    return *found, np.mean(said)
+        predictions.append(model.predict_proba(x[test])[:, 1] if binary else model.predict(x[test]))
+        loss = log_loss if binary else mean_squared_error
+        losses.append([loss(y[test], own) for own in predictions])
+    return *np.mean(losses, axis=0) ** (1 if binary else 0.5), np.mean(said)
 
 
 def compare(title, chosen, binary=False):

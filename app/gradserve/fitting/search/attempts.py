@@ -1,7 +1,8 @@
 """Options tried on a sample: solved directly, from products that attempts share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -144,35 +145,39 @@ class Judge:
         products, keys = products.covering(sample, encoding, intercept), keys_of(encoding)
         places = np.concatenate([[0], *(products.places[key] for key in keys), [1]])
         grams = products.grams.take(places, axis=1).take(places, axis=2)
-        whole, starts = grams.sum(axis=0), np.cumsum([0, *encoding.widths])
-        priors = {
-            key: replace(known[key], terms=start + np.arange(len(known[key].terms)))
-            if key in known
-            else prior_of(encoding, block, start)
-            for key, block, start in zip(keys, encoding.blocks, starts, strict=False)
-            if encoding.shrinks(block)
-        }
+        whole, priors = grams.sum(axis=0), _priors(encoding, known)
         rows, dispersion = int((self.weights > 0).sum()), known_dispersion(scale.family, 1)
         gram = centred(whole, whole, intercept)[0]
         found = tuned(gram, list(priors.values()), rows - intercept, dispersion, ROUGH)
+
         precision = precision_of(found, len(places) - 2)
-        coefficients = np.zeros((len(self.pairs) + 1, len(products.grams[0])))
-        for row, cells in zip(
-            coefficients, [*(own for own, _ in self.pairs), self.cells], strict=True
-        ):
-            gram, means = centred(
-                sum((grams[c] for c in cells[1:]), grams[cells[0]]), whole, intercept
-            )
+        trainings = [*(own for own, _ in self.pairs), self.cells]
+        coefficients = np.zeros((len(trainings), len(products.grams[0])))
+        for row, cells in zip(coefficients, trainings, strict=True):
+            gram, means = centred(reduce(add, (grams[cell] for cell in cells)), whole, intercept)
             row[places[1:-1]] = slopes = solved(gram, precision)
             row[0] = means[-1] - means[:-1] @ slopes + level
         *by_fold, linear = products.times(coefficients) + sample.offsets
-        spans = [sample.spans[test] for _, test in self.pairs]
+
+        residuals = products.parts[0][1] + level + sample.offsets - linear
+        priors, losses = dict(zip(priors, found, strict=True)), self._losses(scale, by_fold)
+        return Attempt(options, encoding, products, level, residuals, priors, linear, losses)
+
+    def _losses(self, scale: Scale, by_fold: list[Floats]) -> Floats:
+        spans = [self.sample.spans[test] for _, test in self.pairs]
         losses = [
-            self.weights[span] * scale.losses(sample.outcomes[span], eta[span])
+            self.weights[span] * scale.losses(self.sample.outcomes[span], eta[span])
             for eta, span in zip(by_fold, spans, strict=True)
         ]
-        priors = dict(zip(priors, found, strict=True))
-        residuals = products.parts[0][1] + level + sample.offsets - linear
-        return Attempt(
-            options, encoding, products, level, residuals, priors, linear, np.concatenate(losses)
-        )
+        return np.concatenate(losses)
+
+
+def _priors(encoding: Encoding, known: dict[Key, Prior]) -> dict[Key, Prior]:
+    priors, start = {}, 0
+    for key, block, width in zip(keys_of(encoding), encoding.blocks, encoding.widths, strict=True):
+        if key in known:
+            priors[key] = replace(known[key], terms=start + np.arange(width))
+        elif encoding.shrinks(block):
+            priors[key] = prior_of(encoding, block, start)
+        start += width
+    return priors
