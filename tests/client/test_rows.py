@@ -132,6 +132,18 @@ def test_a_categorical_of_numbers_is_a_category_in_training_and_prediction(clien
         assert list(client.predict(model, rows)["prediction"]) == pytest.approx([5, 9, 6])
 
 
+def test_a_categorical_of_words_matches_other_spellings(client):
+    frame = pd.DataFrame({"lift": pd.Categorical(["Yes", "no"] * 4), "y": [5, 9] * 4})
+    model = client.train(frame, "y")
+    assert client.predict(model, {"lift": "YES"})["prediction"] == pytest.approx(5)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])
+def test_every_row_of_a_frame_is_predicted_though_it_looks_like_a_total(client, line, kind):
+    rows = kind({"firm": ["a", "b", "Total"], "x": [1.0, 2, 3]})
+    assert list(client.predict(line, rows)["prediction"]) == pytest.approx([2.8, 3.4, 4])
+
+
 def test_records_may_hold_pythons_and_pandas_values(client):
     records = [
         {"x": np.float32(0.5), "at": datetime(2024, 3, 1, 12), "town": "NaN"},

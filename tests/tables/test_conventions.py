@@ -33,7 +33,9 @@ def learnt(read):
             JANUARY,
         ),
         ("x,y\n24 d5,1\n", {"date_format": "%y d%j"}, "x,y\n24 d32,1\n", FEBRUARY),
-        ("x,y\n31/01/2024,1\n", {}, "x,y\n01/02/2024,1\n01/31/2024,1\n", JANUARY),
+        ("x,y\n31/01/2024,1\n", {}, "x,y\n01/31/2024,1\n", datetime(2024, 1, 31)),
+        ("x,y\n$1,1\n", {}, "x,y\n2,1\n$3,1\n", 2),
+        ("x,y\n10:30,1\n", {}, "x,y\n0:01,1\n", 60),
         ("x,y\n45000,1\n", {"types": {"x": "date"}}, "x,y\n45323,1\n", FEBRUARY),
         ("x;y\n1,5;1\n", {}, "x;y\n1.234;1\n", 1234),
         ("x;y\n1,5;1\n", {}, "x\n1.234\n", 1234),
@@ -74,13 +76,28 @@ def test_the_earlier_sheet_is_read_if_it_is_there(score, learnt, workbook):
     assert score(workbook(old=first), {"x": "number"}, like=like)[1].item() == 1
 
 
-@pytest.mark.parametrize(("earlier", "later"), [("1 kg", "2 lb"), ("14.5", "14:30")])
-def test_another_unit_is_refused(score, learnt, earlier, later):
+@pytest.mark.parametrize(
+    ("earlier", "later"), [("1 kg", "2 lb"), ("14.5", "14:30"), ("$1", "€2"), ("1:02:15", "59:30")]
+)
+def test_another_unit_is_refused(read, score, learnt, earlier, later):
     like = learnt(f"x,y\n{earlier},1\n")
-    with pytest.raises(Invalid, match=later):
+    assert read(f"x,y\n{later},1\n", like=like).profiles["x"].problem
+    with pytest.raises(Invalid, match=f"{later}|'€'"):
         score(f"x,y\n{later},1\n", {"x": "number"}, like=like)
     with pytest.raises(Invalid, match=later):
         typed_json([{"x": later}], {"x": "number"}, like)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "cause"),
+    [("10:30", ["0.45"], "holds times"), ("31/01/2024", ["01/02/2024", "1/31/2024"], "day first")],
+)
+def test_what_the_joined_file_would_refuse_is_refused(read, score, learnt, earlier, later, cause):
+    like = learnt(f"x,y\n{earlier},1\n")
+    text = "x,y\n" + "".join(f"{cell},1\n" for cell in later)
+    assert cause in read(text, like=like).profiles["x"].problem
+    with pytest.raises(Invalid, match=cause):
+        score(text, {"x": like.columns["x"].type}, like=like)
 
 
 @pytest.mark.parametrize("far", [99, 999, -999])

@@ -14,7 +14,7 @@ from gradserve.client.datasets import Datasets
 from gradserve.client.models import Model, Models, Reference, model_path, reference_of
 from gradserve.client.outcomes import warn
 from gradserve.client.progress import on_terminal
-from gradserve.client.rows import Body, Options, Rows, body_of, predictions_like
+from gradserve.client.rows import Body, Options, Rows, body_of, is_table, predictions_like
 from gradserve.client.session import Session
 from gradserve.errors import Unavailable
 from gradserve.schemas.base import Note
@@ -122,6 +122,8 @@ class Client:
             if body.file:
                 from gradserve.client.frames import read_arrow
 
+                if is_table(rows):  # each row needs its answer, though it may look like a total
+                    options = {"keep_totals": True} | options
                 with self._scoring(model, body, options, ARROW) as response:
                     return read_arrow(response.read(), like=rows)
             path = f"{model_path(model)}/predict"

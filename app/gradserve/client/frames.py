@@ -35,14 +35,15 @@ def table_of(rows: Any, y: Any = None) -> pl.DataFrame:
 def write_arrow(table: pl.DataFrame, file: IO[bytes]) -> list[str]:
     """Returns the columns that are categories, though the server might take them for numbers.
 
-    Digits that are kept as text are codes, unless the whole table was loaded as text.
+    Digits that are kept as text are codes, unless the whole table was loaded as text. Words are
+    left to the server, since a given type would keep it from matching `yes` to `Yes`.
     """
     table.write_ipc(file)
     is_typed = any(kind != pl.String for kind in table.dtypes)
     return [
         column.name
         for column in table
-        if column.dtype in (pl.Categorical, pl.Enum) or (is_typed and _is_digits(column))
+        if _has_levels_with_digits(column) or (is_typed and _is_digits(column))
     ]
 
 
@@ -50,7 +51,7 @@ def read_arrow(content: bytes, like: Any) -> Any:
     """A table, as the kind of thing that `like` is. A pandas frame keeps its index."""
     table = pl.read_ipc_stream(content)
     if hasattr(like, "shape") and table.height != like.shape[0]:
-        detail = f"Of {like.shape[0]:,} rows, {table.height:,} were scored. Remove any totals."
+        detail = f"Of {like.shape[0]:,} rows, {table.height:,} were scored. Remove any header rows."
         raise Invalid("rows_dropped", detail)
     if hasattr(like, "iloc"):
         import pandas as pd
@@ -95,6 +96,12 @@ def _series(column: Any) -> pl.Series:
     if column.dtype.kind in "biuf":
         return pl.Series(column, nan_to_null=True)
     return _from_objects([None if _is_nan(value) else value for value in column.tolist()])
+
+
+def _has_levels_with_digits(column: pl.Series) -> bool:
+    if column.dtype not in (pl.Categorical, pl.Enum):
+        return False
+    return column.alias("level").unique().cast(pl.String).str.contains(r"\d").any()
 
 
 def _is_digits(column: pl.Series) -> bool:

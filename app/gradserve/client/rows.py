@@ -68,7 +68,7 @@ def body_of(rows: Rows, y: Any = None, *, new_table: bool = False) -> Iterator[B
     with ExitStack() as stack:
         if (is_matrix and not new_table) or _is_nested_list(rows):
             yield Body({"X": rows} if y is None else {"X": rows, "y": y})
-        elif _is_numpy(rows) or _is_frame(rows):
+        elif is_table(rows):
             from gradserve.client.frames import table_of, write_arrow
 
             table = table_of(rows, y)
@@ -148,9 +148,9 @@ def _is_numpy(rows: Rows) -> bool:
     return "numpy" in sys.modules and isinstance(rows, sys.modules["numpy"].ndarray)
 
 
-def _is_frame(rows: Rows) -> bool:
-    """Or a series, of pandas or polars."""
-    return any(hasattr(rows, name) for name in ("collect_schema", "iloc", "to_frame"))
+def is_table(rows: Rows) -> bool:
+    """An array, or a frame or a series of pandas or polars."""
+    return _is_numpy(rows) or any(hasattr(rows, n) for n in ("collect_schema", "iloc", "to_frame"))
 
 
 def _is_nested_list(rows: Rows) -> bool:

@@ -19,6 +19,8 @@ class Style:
     type: ColumnType
     convention: str | None = None  # a number's decimal mark, or a date's order or format
     unit: str | None = None
+    # Its currency, or the form of its times. Later rows may not have another.
+    notation: str | None = None
     dash_is_zero: bool | None = None  # None leaves it to the look of the cells
     epoch: Epoch | None = None  # of dates that are written as counts
     sentinels: tuple[float, ...] = ()  # numbers that stand for a blank

@@ -143,7 +143,8 @@ def _typed(
     if misfits:
         row = min(misfits)
         cell = quote_cell(cells, row, f"in record {row % height + 1}")
-        needed = _EXPECTED[style.type] + (f", in {style.unit}" if style.unit else "")
+        unit = style.notation or style.unit
+        needed = _EXPECTED[style.type] + (f", in {unit}" if unit else "")
         raise Invalid(
             "unreadable_cell",
             f"Column {quoted(names[row // height])} needs {needed}, not {cell}.",

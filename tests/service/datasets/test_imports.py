@@ -180,9 +180,10 @@ def test_files_agree_on_spellings_sentinels_and_dates(local):
     assert {row["lift"] for row in rows} == {"Yes"} and rows[4]["day"] == "2024-02-01"
 
 
-def test_files_in_different_units_are_a_problem(local):
-    dataset = local.load({"a.csv": "x,y\n1 kg,1\n", "b.csv": "x,y\n2 lb,1\n"})
-    assert "'kg', 'lb'" in column(dataset, "x")["problem"]
+@pytest.mark.parametrize(("a", "b", "named"), [("1 kg", "2 lb", "'kg', 'lb'"), ("$1", "€2", "'€'")])
+def test_files_in_different_units_are_a_problem(local, a, b, named):
+    dataset = local.load({"a.csv": f"x,y\n{a},1\n", "b.csv": f"x,y\n{b},1\n"})
+    assert named in column(dataset, "x")["problem"]
 
 
 @pytest.mark.parametrize(

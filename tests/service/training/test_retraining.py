@@ -130,6 +130,16 @@ def test_bad_rows_are_held_back_and_spoil_no_later_version(api, name):
     assert "rows_left_out" not in notes(ok(retrain(api, name, week(3))))
 
 
+def test_the_rows_of_a_deleted_version_are_left_out_with_a_warning(api, name):
+    first_version(api, name)
+    ok(retrain(api, name, week(1)))
+    assert api.http.delete(f"/models/{name}@2").status_code == 204
+    third = ok(retrain(api, name, week(2, 30)))
+    assert third["metrics"]["rows"] == 230
+    assert f"{name}@2" in notes(third)["rows_left_out"]["message"]
+    assert "rows_left_out" not in notes(ok(retrain(api, name, week(3))))
+
+
 def test_rows_with_no_outcome_and_a_failed_model_give_no_report(api):
     failed = api.train(week(0).to_dicts(), learning_rate=100)
     mended = ok(retrain(api, failed["id"], week(1), learning_rate="auto"))

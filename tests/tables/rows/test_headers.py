@@ -126,6 +126,8 @@ def test_rows_that_explain_the_header_are_left_out(read, score, below, code):
     [
         TABLE.replace("y\n", "y\ntbd,Linz,tbd\n", 1),
         TABLE.replace("y\n", "y\nsoon,Bern,on request\n", 1),
+        TABLE.replace("y\n", "y\nabsent,Linz,late\n", 1),
+        TABLE.replace("y\n", "y\nnot measured,New York,no data\n", 1),
         "city,y\nLinz,on request\nBern,2\nGraz,4\n",
     ],
 )

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -88,6 +88,21 @@ def test_digits_are_a_date_on_request(column, read):
 )
 def test_months_quarters_and_compact_moments_are_dates(column, cell, date):
     assert column(cell, "NA").columns["x"] == [date, None]
+
+
+@pytest.mark.parametrize("days", [14, 90, 365])
+def test_days_without_a_year_are_not_taken_for_months(column, days):
+    cells = [f"{datetime(2023, 1, 1) + timedelta(day):%b-%d}" for day in range(days)]
+    assert "the day or the year" in column(*cells, piece_bytes=200).profiles["x"].problem
+    assert column(*cells, date_format="%b-%y").columns["x"][1] == datetime(2002, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("years", "step"), [((2021, 2022), 1), ((2005, 2025), 1), ((2010, 2025), 3), ((1995, 2031), 1)]
+)
+def test_months_of_many_years_are_months(column, years, step):
+    months = [datetime(year, month, 1) for year in range(*years) for month in range(1, 13, step)]
+    assert column(*(f"{month:%b-%y}" for month in months), piece_bytes=200).columns["x"] == months
 
 
 def test_versions_and_scores_are_not_dates(column):

@@ -105,6 +105,11 @@ def test_leading_zeros_make_a_category(column):
         (["12 kg", "15kg", "9.5 KG", "3", "NA"], [12, 15, 9.5, 3, None]),
         (["367,4 m²", "1.200 m2"], [367.4, 1200]),
         (["1 bed", "3 beds"], [1, 3]),
+        (["1 Night", "3 Nights"], [1, 3]),
+        (["2 Bed", "3 Bed"], [2, 3]),
+        (["12 Kg", "3 Kg"], [12, 3]),
+        (["12 MB", "3 mb"], [12, 3]),
+        (["1:10", "1:45"], [4200, 6300]),
         (["-4 °C", "21°C"], [-4, 21]),
         (["14:30", "0:05", "2:30 PM"], [52_200, 300, 52_200]),
         (["1:00:30", "1 day, 2:00:00"], [3630, 93_600]),
@@ -125,6 +130,8 @@ def test_measures_times_and_wide_digits_are_numbers(column, cells, values):
         ["5k", "12k", "900"],
         ["2 million", "3 million", "950000"],
         ["3:1", "2:0"],
+        ["12 Main", "14 Main"],
+        ["1:10", "1:20", "1:40"],
     ],
 )
 def test_other_numbers_with_text_are_a_category(column, cells):
@@ -137,6 +144,10 @@ def test_other_numbers_with_text_are_a_category(column, cells):
         (["12 kg", "15 kg", "20 lb"], "'kg', 'lb'"),
         (["59:30", "1:02:15"], "'h:mm', 'h:mm:ss'"),
         (["12 kg"] * 20 + ["heavy"], "'heavy' in line 22"),
+        (["12 MB", "14 MB", "3 Mb"], "'mb', 'Mb'"),
+        (["12 mg", "14 mg", "3 Mg"], "'mg', 'Mg'"),
+        (["10%", "20%", "15"], "percentages"),
+        (["10:30", "11:00", "0.45"], "holds times"),
         (["1", "2", "3 kg"], "'3 kg' in line 4"),
     ],
 )
@@ -157,6 +168,12 @@ def test_units_that_clash_are_a_problem(column, cells, named):
 def test_a_dash_is_zero_only_in_the_accounting_format(column, amount, dash, value):
     cells = [amount] * 100 + [dash]
     assert column(*cells, piece_bytes=300).columns["x"] == [1250.5] * 100 + [value]
+
+
+@pytest.mark.parametrize(("early", "late"), [("1.5%", "2.5"), ("2.5", "1.5%")])
+def test_a_late_piece_shows_that_only_some_are_percentages(column, early, late):
+    assert "percentages" in column(*[early] * 200, late, piece_bytes=100).profiles["x"].problem
+    assert column(*["1.5%"] * 200, "NA", piece_bytes=100).columns["x"] == [0.015] * 200 + [None]
 
 
 def test_the_accounting_dash_can_be_listed_as_a_blank(column):

@@ -130,6 +130,7 @@ def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> S
         kind,
         convention=conventions.pop() if len(conventions) == 1 else None,
         unit=next((style.unit for style in styles if style.unit), None),
+        notation=next((style.notation for style in styles if style.notation), None),
         dash_is_zero=any(style.dash_is_zero for style in styles) or None,
         epoch=next((style.epoch for style in styles if style.epoch), None),
         sentinels=tuple(sorted(sentinels)),
@@ -150,6 +151,7 @@ def _differs(profile: Profile, own: Style | None, agreed: Style) -> bool:
     low, high = profile.low or 0, profile.high or 0
     return (
         own.unit not in (None, agreed.unit)
+        or own.notation not in (None, agreed.notation)
         or not set(own.sentinels) <= set(agreed.sentinels)
         or any(low <= value <= high for value in set(agreed.sentinels) - set(own.sentinels))
         or any(agreed.speller(level) != level for level in profile.levels or ())

@@ -24,7 +24,7 @@ from gradserve.service.serving.requests import predictor_for
 from gradserve.service.training.submission import insert_job, stored
 from gradserve.store import records, versions
 from gradserve.store.records import Record
-from gradserve.store.tables import datasets, models
+from gradserve.store.tables import datasets, models, names
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class _Base:
     asked: Record  # the model that the reference stands for
     version: Record  # the one whose rows and options are built on
     left_out: list[Record]  # later versions, which have other rows
+    deleted: list[int]  # later versions, which may have had other rows
 
 
 class _Overtaken(Exception):
@@ -75,7 +76,7 @@ def _queue(backend: Backend, cache: ModelCache, asked: Retraining) -> Record:
 
     with stored(backend, rows, earlier) as dataset:
         previous = _on_new_rows(backend, cache, base.asked, dataset.contents, earlier.contents.rows)
-        known = Result(previous=previous, notes=_left_out(base))
+        known = Result(previous=previous, notes=[*_left_out(base), *_deleted(base)])
         return insert_job(backend, replace(dataset, accept=accept), options, asked.retry, known)
 
 
@@ -115,7 +116,9 @@ def _base(connection: sa.Connection, reference: str) -> _Base:
     others = [
         v for v in later if v.version > version.version and v.dataset_id != version.dataset_id
     ]
-    return _Base(asked, version, others)
+    last = connection.scalar(sa.select(names.c.last_version).where(names.c.name == asked.name))
+    numbers = range(version.version + 1, last + 1) if last else ()
+    return _Base(asked, version, others, sorted(set(numbers) - {v.version for v in later}))
 
 
 def _may_go_live(version: Record) -> bool:
@@ -157,5 +160,17 @@ def _left_out(base: _Base) -> list[Note]:
         f"This builds on {name}@{base.version.version}. The rows that {listed} added are left out, "
         f"as those versions are not live. If they are sound, send them again; "
         f"they are in the dataset of {name}@{newest}."
+    )
+    return [Note(code="rows_left_out", message=message, severity="warning")]
+
+
+def _deleted(base: _Base) -> list[Note]:
+    if not base.deleted:
+        return []
+    name = base.version.name
+    listed = quoted(*(f"{name}@{number}" for number in base.deleted))
+    message = (
+        f"This builds on {name}@{base.version.version}. Any rows that the deleted {listed} added "
+        "are left out. If they are sound, send them again."
     )
     return [Note(code="rows_left_out", message=message, severity="warning")]

@@ -14,6 +14,7 @@ _UNIT = (
 )
 
 _SURVEY = r'(?:Open-Ended )?Response|\{"ImportId":.*'
+_NO_VALUE = r"(?i)(?:no(?! of)|not|none|below|above|too|to be|on|off|see|under|out of) "
 
 
 def gives_units(row: Row, below: Sequence[Row]) -> bool:
@@ -24,7 +25,7 @@ def gives_units(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _describes(row: Row, below: Sequence[Row]) -> bool:
-    """Words of its own in every column, unlike a row of data that says `tbd` for its numbers."""
+    """Phrases of its own, unlike a row of data that says `absent` or `no data` for its numbers."""
     below = [other for other in below if other.has_values]
     if row.has_values or not below or len(row.filled) < 2:
         return False
@@ -33,7 +34,11 @@ def _describes(row: Row, below: Sequence[Row]) -> bool:
     if any(not set(row.filled).isdisjoint(other.cells) for other in below):
         return False
     labels = set(labels_over_values(row, below))
-    return len(labels) > 1 or (bool(labels) and all(" " in cell for cell in row.filled))
+    if not labels or any(re.match(_NO_VALUE, label) for label in labels):
+        return False
+    if len(labels) == 1:
+        return all(" " in cell for cell in row.filled)
+    return 2 * sum(" " in label for label in labels) >= len(labels)
 
 
 def _rules_off(row: Row, below: Sequence[Row]) -> bool:

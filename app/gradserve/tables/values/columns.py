@@ -12,8 +12,9 @@ from gradserve.tables.refusals import long_cell
 from gradserve.tables.values.cells import as_text, labels, stripped
 from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, read_dates
 from gradserve.tables.values.numbers import LEDGER_DASH, read_numbers
-from gradserve.tables.values.readings import Reading
+from gradserve.tables.values.readings import Reading, notations
 from gradserve.tables.values.tallies import SIGN, UNIT, Tally, named
+from gradserve.tables.values.units import CLOCK
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ def convert(columns: list[pl.Series], reading: Reading, options: ReadOptions) ->
     if columns[1:]:
         parts = (values.slice(n * height, height) for n in range(len(columns)))
         return [Converted(part, culprits.get(n)) for n, part in enumerate(parts)]
-    settled = reading.proven and not (culprits or reading.fault or reading.unit)
+    settled = reading.proven and not (culprits or reading.fault or reading.unit or "%" in signs)
     if settled and reading.convention and not _hides_dashes(cells, values):
         counts = {reading.convention: values.count(), **{SIGN + sign: 1 for sign in signs}}
         return [Converted(values, counts=counts)]
@@ -79,12 +80,21 @@ def describe_fault(
     column = f"Column {quoted(name)}"
     last_resort = "" if scoring else ", or make the column a category with `types`"
     if reading.fault == "currencies":
-        signs = sorted(named(counts, SIGN))
+        signs = notations(reading, counts)
         return f"{column} mixes the currencies {quoted(*signs)}. Convert the amounts to one."
     if reading.fault == "units":
-        units = quoted(*dict.fromkeys([reading.unit, *named(counts, UNIT)]))
+        units = quoted(*dict.fromkeys([reading.notation or reading.unit, *named(counts, UNIT)]))
         example = f", as in {cell}" if cell else ""
         return f"{column} mixes the units {units}{example}. Convert them to one{last_resort}."
+    if reading.fault == "percent":
+        return f"{column} mixes percentages with plain numbers. Write all alike{last_resort}."
+    if reading.fault == "yearless":
+        return (
+            f"{column} is ambiguous: in a date such as Jan-21, the number may be the day or the "
+            f"year. Add the year to days, set `date_format` to %b-%y for months{last_resort}."
+        )
+    if reading.unit == CLOCK and reading.fault == "misfit":
+        return f"{column} holds times, but {cell or 'one cell'} is none. Correct it{last_resort}."
     if reading.fault == "ambiguous" and reading.type == "number":
         return (
             f"{column} is ambiguous: in {cell}, the mark may start the decimals or group "

@@ -1,7 +1,7 @@
 """Dates as people write them, to naive datetimes. Those with a zone come out in UTC."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -67,6 +67,7 @@ _CLOCK = (
     r"\s?(?<half>[AaPp][Mm])?\s?(?:Z|UTC|GMT)?"
     r"(?:(?<sign>[+-])(?<zone_hour>[01][0-9]):?(?<zone_minute>[0-5][0-9])?)?$"
 )
+_MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 _QUARTERS = {"Q1": "01", "Q2": "04", "Q3": "07", "Q4": "10"}
 # How a count is written, the microseconds in each step, and the step at which 1970 begins.
 _EPOCHS = {
@@ -106,6 +107,16 @@ def order_of(convention: str | None) -> str | None:
     if convention in _ORDERED:
         return convention
     return {"%d": DAY_FIRST, "%e": DAY_FIRST, "%m": MONTH_FIRST}.get((convention or "")[:2])
+
+
+def may_be_days(cells: Collection[str]) -> bool:
+    """Whether the numbers in jan-01 … mar-30 behave like days rather than years: they outnumber
+    the months, and either reach a month's end or keep to one stretch of the year."""
+    months = {_MONTHS.find(cell[:3]) // 3 for cell in cells}
+    numbers = {int(cell[-2:]) for cell in cells}
+    if len(numbers) <= len(months) or not 1 <= min(numbers) <= max(numbers) <= 31:
+        return False
+    return max(numbers) >= 28 or max(months) - min(months) + 1 == len(months) < 12
 
 
 def spelled_dates(text: pl.Series, order: str | None, epoch: Epoch | None = None) -> pl.Series:

@@ -26,12 +26,12 @@ LEDGER_STYLE = f"^(?:{_MONEY_DASH}| +-   | .*(?:{CURRENCY}|[0-9],[0-9]{{3}}).* )
 class Numbers(NamedTuple):
     values: pl.Series
     misfits: pl.Series | None  # the rows that hold something other than a number or a blank
-    currencies: list[str]
+    signs: list[str]  # of currencies, and %
 
 
 def read_numbers(cells: pl.Series, style: Style, missing_values: Sequence[str]) -> Numbers:
     real, text = split(cells)
-    values, misfits, currencies, decimal = real, None, [], style.convention or "."
+    values, misfits, signs, decimal = real, None, [], style.convention or "."
     if text is not None:
         values = plain_numbers(text, decimal)
         if values.null_count() > text.null_count():
@@ -42,16 +42,16 @@ def read_numbers(cells: pl.Series, style: Style, missing_values: Sequence[str]) 
             rest = value_text(rest)
             rows, rest = rows.filter(rest.is_not_null()), rest.drop_nulls()
             if len(rest):
-                found = _in_unit(rest, decimal, style.unit)
+                found = _in_unit(rest, decimal, style)
                 values = values.scatter(rows, found)
                 misfits = rows.filter(found.is_null()) if found.has_nulls() else None
-                currencies = currencies_in(rest.filter(found.is_not_null()))
+                signs = _signs_in(rest.filter(found.is_not_null()))
         if real is not None:
             values = real.zip_with(real.is_not_null(), values)
     assert values is not None
     if sentinels := [*style.sentinels, *numbers_among(missing_values, decimal)]:
         values = where(~values.is_in(sentinels), values)
-    return Numbers(values, misfits, currencies)
+    return Numbers(values, misfits, signs)
 
 
 def numbers_among(missing_values: Sequence[str], decimal: str) -> list[float]:
@@ -91,14 +91,19 @@ def spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
     )
 
 
-def currencies_in(numbers: pl.Series) -> list[str]:
-    return numbers.str.extract(CURRENCY, 0).drop_nulls().unique().to_list()
+def _signs_in(numbers: pl.Series) -> list[str]:
+    return numbers.str.extract(f"{CURRENCY}|%", 0).drop_nulls().unique().to_list()
 
 
-def _in_unit(text: pl.Series, decimal: str, unit: str | None) -> pl.Series:
-    """Numbers that have this unit or none."""
+def _in_unit(text: pl.Series, decimal: str, style: Style) -> pl.Series:
+    """Numbers that have the style's unit and notation, or none."""
+    unit, notation = style.unit, style.notation
     if unit == CLOCK:
-        return clocks(text)[0].fill_null(spelled_numbers(text, decimal))
+        seconds, forms = clocks(text)
+        seconds = where(forms == notation, seconds) if notation else seconds
+        return seconds.fill_null(spelled_numbers(text, decimal))
+    if notation:
+        text = where(text.str.extract(CURRENCY, 0).fill_null(notation) == notation, text)
     if unit:
         sizes, units = measures(text)
         text = where(units == unit, sizes).fill_null(text)

@@ -7,11 +7,17 @@ from typing import Any, Literal
 from gradserve.schemas.datasets import ColumnType, ReadOptions
 from gradserve.tables.conventions import Style
 from gradserve.tables.values import tallies
-from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, date_format_of, order_of
+from gradserve.tables.values.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    date_format_of,
+    may_be_days,
+    order_of,
+)
 from gradserve.tables.values.tallies import Tally, filled_cells, named, total
 from gradserve.tables.values.units import CLOCK, KNOWN_UNIT, LONG_CLOCK
 
-Fault = Literal["misfit", "ambiguous", "currencies", "units", "lost"]
+Fault = Literal["misfit", "ambiguous", "currencies", "units", "percent", "yearless", "lost"]
 
 _CONVENTIONS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST), "category": ()}
 
@@ -59,8 +65,16 @@ def styles_of(
         if reading.type == "number" and not total(tally, tallies.FRACTIONS):
             convention = options.decimal
         style = replace(Style(**_style(reading)), convention=convention or shown.get(reading.type))
-        styles.append(replace(style, dash_is_zero=reading.dash_is_zero or None))
+        notation = next(iter(notations(reading, tally)), None)
+        styles.append(replace(style, notation=notation, dash_is_zero=reading.dash_is_zero or None))
     return styles
+
+
+def notations(style: Style, tally: Tally) -> list[str]:
+    """The currencies or the forms of time in a column of numbers, those of earlier rows first."""
+    forms = [form for form in (CLOCK, LONG_CLOCK) if tally[tallies.UNIT + form]]
+    found = [style.notation, *sorted(named(tally, tallies.SIGN)), *forms]
+    return list(dict.fromkeys(filter(None, found))) if style.type == "number" else []
 
 
 def holds_codes(tally: Tally) -> bool:
@@ -70,6 +84,8 @@ def holds_codes(tally: Tally) -> bool:
 def _holds_measures(tally: Tally) -> bool:
     """Nearly all are numbers of one unit, or of known ones that clash, unlike 1 Elm and 2 Oak."""
     units = named(tally, tallies.UNIT)
+    if tally[tallies.RATIO] == sum(units.values()):
+        return False
     known = sum(unit in (CLOCK, LONG_CLOCK) or bool(KNOWN_UNIT.fullmatch(unit)) for unit in units)
     return (len(units) == 1 or known > 1) and total(tally, tallies.NUMBERS) >= 0.9 * filled_cells(
         tally
@@ -102,29 +118,44 @@ def _by_own_cells(tally: Tally, expected: Style | None, options: ReadOptions) ->
     shown = [convention for convention in _CONVENTIONS[style.type] if tally[convention]]
     convention = given or max(shown, key=tally.__getitem__, default=None)
     reading = replace(reading, convention=convention, proven=convention in shown)
+    is_new = expected is None or expected.literal
     if style.type == "number":
         fitting = total(tally, tallies.NUMBERS)
-        reading = _with_unit(reading, tally, may_be_clock=expected is None or expected.literal)
+        reading = _with_unit(reading, tally, is_new)
+    elif given:
+        fitting = tally[tallies.DATE]
     else:
-        fitting = total(tally, [tallies.DATE] if given else tallies.DATES)
+        fitting = total(tally, tallies.DATES)
+        reading = _with_doubts(reading, tally, order_of(style.convention), is_new)
     if fitting < filled_cells(tally) or any(other != convention for other in shown):
         return replace(reading, fault="misfit")
     return reading
 
 
-def _with_unit(reading: Reading, tally: Tally, may_be_clock: bool) -> Reading:
+def _with_doubts(reading: Reading, tally: Tally, earlier: str | None, is_new: bool) -> Reading:
+    """On dates. 01/02/2024 must not change its meaning with the rows that come beside it."""
+    if earlier and tally[tallies.EITHER_ORDER] and reading.convention not in (None, earlier):
+        return replace(reading, convention=earlier, fault="misfit")
+    if is_new and may_be_days(named(tally, tallies.MONTH)):
+        return replace(reading, fault="yearless")
+    return reading
+
+
+def _with_unit(reading: Reading, tally: Tally, is_new: bool) -> Reading:
     """A clock is taken only by a column that is new: an earlier one may have counted hours."""
     units, unit = named(tally, tallies.UNIT), reading.unit
     meant = [CLOCK if found == LONG_CLOCK else found for found in units]
     if unit is None and 2 * sum(units.values()) > filled_cells(tally):
-        unit = meant[0] if may_be_clock or meant[0] != CLOCK else None
+        unit = meant[0] if is_new or meant[0] != CLOCK else None
     fault: Fault | None = None
-    if len(named(tally, tallies.SIGN)) > 1:
-        fault = "currencies"
+    if len(notations(reading, tally)) > 1:
+        fault = "units" if CLOCK in meant else "currencies"
     elif unit and units and meant != [unit]:
         fault = "units"
-    elif units and not unit:
+    elif (units and not unit) or (unit == CLOCK and total(tally, tallies.FRACTIONS)):
         fault = "misfit"
+    elif is_new and 0 < tally[tallies.PERCENT] < total(tally, tallies.NUMBERS):
+        fault = "percent"
     zeros = _holds_ledger_zeros(tally) if reading.dash_is_zero is None else reading.dash_is_zero
     return replace(reading, unit=unit, fault=fault, dash_is_zero=zeros)
 

@@ -49,6 +49,9 @@ SIGN = "currency "  # followed by the sign
 UNIT = "unit "  # followed by the unit
 DASH = "dash"  # as the accounting format writes a zero
 LEDGER = "ledger"  # what only the accounting format writes
+PERCENT = "percent"
+RATIO = "ratio"  # a time that may be a dilution: 1:20
+MONTH = "in month "  # followed by a month, and its year or its day: jan-21
 LOST = "lost"  # the file does not hold the cell's value
 
 FRACTIONS = (".", ",", POINT_OR_THOUSANDS, COMMA_OR_THOUSANDS)
@@ -65,6 +68,7 @@ _OPENING = rf"{CURRENCY}|[A-Za-z]{{2,9}}\.? |[JFMASOND][A-Za-z]{{2}}-|Q"
 _MAYBE_VALUE = f"^[^0-9A-Za-z]*(?:{_OPENING})?[^0-9A-Za-z]*[0-9]"
 _BLANK_WORD = "|".join(re.escape(word) for word in BLANK_WORDS if word[0].isalpha())
 _MAYBE_NO_WORD = rf"^(?:$|[^A-Za-z]|(?i:{_BLANK_WORD})\W*$)|{_MAYBE_VALUE}"
+_RATIO = "^1:(?:[1-5]0|16|25|32)$"
 _AND = "\t"  # between the kinds of one cell
 
 
@@ -98,7 +102,7 @@ def filled_cells(counts: Tally) -> int:
 
 
 def named(counts: Tally, prefix: str) -> dict[str, int]:
-    """The currencies or the units, with their cells, the commonest first."""
+    """The kinds that have this prefix, with their cells, the commonest first."""
     kinds = sorted(
         (kind for kind in counts if kind.startswith(prefix)), key=lambda k: (-counts[k], k)
     )
@@ -182,22 +186,25 @@ def _number_kinds(text: pl.Series) -> pl.Series:
         ",": comma.is_not_null(),
     }
     found = _first(kinds)
-    return _joined(found, SIGN + where(found.is_not_null(), text).str.extract(CURRENCY, 0))
+    found = _joined(found, SIGN + where(found.is_not_null(), text).str.extract(CURRENCY, 0))
+    return _joined(found, _first({PERCENT: text.str.ends_with("%")}))
 
 
 def _date_kinds(text: pl.Series, date_format: str | None, style: Style | None) -> pl.Series:
     clear = spelled_dates(text, date_format, style.epoch if style else None).is_not_null()
+    months = MONTH + text.str.extract("^([A-Za-z]{3,9}-[0-9]{2})$").str.to_lowercase()
     if clear.all():
-        return _first({DATE: clear})
+        return _joined(_first({DATE: clear}), months)
     rest = where(~clear, text)
     day, month = (spelled_dates(rest, order).is_not_null() for order in (DAY_FIRST, MONTH_FIRST))
-    return _first({DATE: clear, EITHER_ORDER: day & month, DAY_FIRST: day, MONTH_FIRST: month})
+    found = _first({DATE: clear, EITHER_ORDER: day & month, DAY_FIRST: day, MONTH_FIRST: month})
+    return _joined(found, months)
 
 
 def _measure_kinds(text: pl.Series) -> pl.Series:
     (sizes, units), forms = measures(text), clocks(text)[1]
     measured = _joined(_number_kinds(sizes).replace(CODE, NUMBER), UNIT + units)
-    timed = NUMBER + _AND + UNIT + forms
+    timed = _joined(NUMBER + _AND + UNIT + forms, _first({RATIO: text.str.contains(_RATIO)}))
     return measured.fill_null(timed).fill_null(_first({WORDY: text.str.contains(_WORDY)}))
 
 

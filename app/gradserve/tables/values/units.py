@@ -11,7 +11,8 @@ CLOCK = "h:mm"
 LONG_CLOCK = "h:mm:ss"
 KNOWN_UNIT = re.compile(
     r"[kcmμn]?m[23]?|[kmμ]?g|[cdm]?l|[mμn]?s|sec|min|h|hr|yr|lb|oz|t|ft[23]?|in|yd|mi|sq(?:ft|m)|ha|"
-    r"°[cf]?|km/h|m/s|mph|mpg|rpm|[kmM]?(?:wh?|Wh?|hz|Hz)|[kmgt]b|[hk]?pa|bar|psi|hp|cc|kcal|ppm|"
+    r"°[cf]?|km/h|m/s|mph|mpg|rpm|[kmM]?(?:wh?|Wh?|hz|Hz)|[kmgtMGT]b|[hk]?pa|bar|psi|hp|cc|kcal|ppm|"
+    r"Mg|(?:bed|bath)(?:room)?|room|"
     r"second|minute|hour|day|week|month|year|inch|mile|gram|pound|acre|lit(?:er|re)|met(?:er|re)"
 )
 # These change or qualify the number, or make it a date or a label.
@@ -33,6 +34,9 @@ def measures(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     known = endings.drop_nulls().unique(maintain_order=True).head(_MOST_ENDINGS)
     meanings = pl.Series([_unit(ending) for ending in known], dtype=pl.String)
     units = endings.replace_strict(known, meanings, default=None, return_dtype=pl.String)
+    # A unit that is a word would be in the plural: 12 Main is an address.
+    is_name = endings.str.contains(r"^\s\p{Lu}\p{Ll}*[\p{Ll}--s]\.?$") & (sizes != "1")
+    units = where(~is_name | units.str.contains(f"^(?:{KNOWN_UNIT.pattern})$"), units)
     return where(units.is_not_null(), sizes), units
 
 
@@ -70,7 +74,7 @@ def _unit(ending: str) -> str | None:
     unit = re.sub(r"[\s.]", "", unicodedata.normalize("NFKC", ending))
     if len(unit) == 1 and unit.isupper() and not (ending[0].isspace() and unit in "LW"):
         return None
-    if not re.fullmatch("[mM](?:Wh?|Hz)", unit):  # milli or mega
+    if not re.fullmatch("[mM](?:Wh?|Hz)|Mg|[MGT]b", unit):  # milli or mega, bits or bytes
         unit = unit.lower()
     unit = re.sub(r"(?<=[a-z][a-z])s$|(?<=ch)es$", "", unit)
     is_word = ending[0].isspace() and len(unit) > 2 and not _NO_UNIT.fullmatch(unit)
