@@ -11,6 +11,7 @@ from scipy.linalg import lu_factor, lu_solve
 
 from gradserve.regression.bounded import solve_bounded
 from gradserve.regression.design import Coefficients, Floats, Indices
+from gradserve.regression.indicators import is_sparse, solve_sparse
 from gradserve.regression.lasso import solve_lasso
 from gradserve.regression.moments import Basis, Moments, centring
 from gradserve.regression.objective import Objective, Penalty, objective_of
@@ -71,6 +72,12 @@ class Folds:
     apart: dict[int, Summary]  # by test cell, where the others' moments cannot resolve a term
 
     def trial(self, objective: Objective) -> Trial:
+        plain = objective.intercept and objective.bounds is None and not objective.penalty.strength
+        plain = plain and objective.shrinkage is None and not self.apart
+        if plain and is_sparse(total := reduce(add, self.cells), self.basis):
+            trained = (reduce(add, (self.cells[cell] for cell in own)) for own, _ in self.pairs)
+            fits = [solve_sparse(own, total, self.basis, objective.terms, RIDGE) for own in trained]
+            return self.scored(objective, fits)
         refits = self._refits(objective, bool(objective.penalty.strength))
         return self.scored(objective, [refit(objective.penalty) for refit in refits])
 
