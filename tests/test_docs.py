@@ -55,7 +55,8 @@ def test_the_readme_leads_to_the_prediction_that_it_shows(tmp_path, database_url
 
 
 @pytest.mark.parametrize(
-    "page", ["guide.md", "api.md", "models.md", "method.md", "families.md", "retraining.md"]
+    "page",
+    ["guide.md", "api.md", "models.md", "terms.md", "method.md", "families.md", "retraining.md"],
 )
 def test_the_manuals_requests_succeed(api, page):
     api.train_file(ROOT / "examples/houses.csv", "price", name="houses")

@@ -4,6 +4,8 @@ from scipy.interpolate import BSpline
 
 from gradserve.errors import Invalid
 from gradserve.features.terms import Curve, Quantity
+from gradserve.features.plain import request_cells
+from gradserve.model.prediction import Predictor
 from tests.harness.fits import codes, fitted, scored, summary
 from tests.harness.shapes import bent, hourly_demand
 
@@ -151,6 +153,9 @@ def test_a_mark_gives_blanks_a_prediction_of_their_own():
     assert done.result.coefficients == pytest.approx({"x": 2, "x=(blank)": 46})
     assert scored(done, {"x": [None, 2.5]}).predictions == pytest.approx([51, 5])
     assert "dependent" not in codes(done)
+    for column in ([None, 2.5], ["", "2.5"], np.array([np.nan, 2.5])):
+        cells = request_cells(done.model.encoding, {"x": column})
+        assert Predictor(done.model).score(cells).predictions == pytest.approx([51, 5])
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,14 @@ def model_lines(model: Json) -> list[str]:
         lines.append(
             f"Held out by {by}: " + ", ".join(f"{n} {spelt(held_out[n])}" for n in _HELD_OUT)
         )
+    if choices := (model.get("search") or {}).get("choices"):
+        lines.append(f"Chose: {', '.join(map(_choice, choices))}")
     return lines
+
+
+def _choice(choice: Json) -> str:
+    gain = f" ({choice['gain']:.1%})" if choice["gain"] else ""
+    return f"{choice['kind']} {spelt(choice['name'])}{gain}"
 
 
 def _version(model: Json) -> str | None:
