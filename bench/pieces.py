@@ -15,9 +15,9 @@ from gradserve.features.design import first_basis
 from gradserve.features.outcome import Outcome
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
-from gradserve.fitting.reading import Reader
+from gradserve.fitting.passes.reading import Reader
+from gradserve.fitting.passes.summarising import _merge, _sum
 from gradserve.fitting.splits import Split
-from gradserve.fitting.summarising import _merge, _sum
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.training import TrainOptions
 from gradserve.service.datasets.contents import Contents

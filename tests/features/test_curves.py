@@ -3,8 +3,8 @@ import pytest
 from scipy.interpolate import BSpline
 
 from gradserve.errors import Invalid
-from gradserve.features.terms import Curve, Quantity
 from gradserve.features.plain import request_cells
+from gradserve.features.terms import Curve, Quantity
 from gradserve.model.prediction import Predictor
 from tests.harness.fits import codes, fitted, scored, summary
 from tests.harness.shapes import bent, hourly_demand
@@ -85,7 +85,7 @@ def test_curves_interact_with_each_other_and_with_a_category():
 def test_pieces_and_runs_of_rows_do_not_change_the_model(monkeypatch):
     options = {"splines": ["x0", "x1"], "interactions": [["x0", "x1"]]}
     whole = fitted(bent(0, 6000), **options)
-    monkeypatch.setattr("gradserve.fitting.summarising.RUN_NUMBERS", 2000)
+    monkeypatch.setattr("gradserve.fitting.passes.summarising.RUN_NUMBERS", 2000)
     cut = fitted(bent(0, 6000), piece_rows=1700, **options)
     assert cut.model.slopes == pytest.approx(whole.model.slopes, abs=1e-5)
 

@@ -10,7 +10,7 @@ from statsmodels.robust.scale import HuberScale
 
 from gradserve.errors import Invalid
 from gradserve.fitting import Rows, check
-from gradserve.regression.folds import fold_of
+from gradserve.regression.optima.folds import fold_of
 from gradserve.schemas.training import TrainOptions
 from tests.harness.fits import codes, estimates_of, fitted, frame, scored, summary
 from tests.harness.tables import columns, outcomes, with_ones

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy.special import expit
 
-from gradserve.fitting import shuffling
+from gradserve.fitting.passes import shuffling
 from tests.harness.fits import codes, estimates_of, fitted
 from tests.harness.tables import columns, outcomes, with_ones
 

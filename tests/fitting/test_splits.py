@@ -6,7 +6,7 @@ from pytest import approx
 
 from gradserve.errors import Invalid
 from gradserve.fitting import Progress, Rows, check
-from gradserve.fitting.summarising import summarise
+from gradserve.fitting.passes.summarising import summarise
 from gradserve.schemas.training import TrainOptions
 from tests.harness.fits import codes, fitted, frame
 from tests.harness.tables import columns, problem, with_ones

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from sklearn.linear_model import ElasticNet, LinearRegression, Ridge
 
-from gradserve.regression.folds import fold_of
+from gradserve.regression.optima.folds import fold_of
 from tests.harness.server import notes
 from tests.harness.tables import B, columns, estimates, problem, with_ones
 

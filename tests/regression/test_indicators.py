@@ -3,8 +3,8 @@
 import numpy as np
 from pytest import approx
 
-from gradserve.regression import folds
-from gradserve.regression.folds import fold_of
+from gradserve.regression.optima import folds
+from gradserve.regression.optima.folds import fold_of
 from tests.harness.fits import fitted
 
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from gradserve.fitting import Rows, Spec, fit
-from gradserve.regression.doubled import Doubled
+from gradserve.regression.sums.doubled import Doubled
 from gradserve.schemas.training import TrainOptions
 from tests.harness.fits import estimates_of, fitted, frame
 from tests.harness.tables import columns, problem

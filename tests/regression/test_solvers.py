@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gradserve.regression.descent import descend, judge
+from gradserve.regression.descent.loop import descend, judge
+from gradserve.regression.descent.plan import plan_descent
 from gradserve.regression.design import triangular
-from gradserve.regression.lasso import solve_lasso
-from gradserve.regression.objective import Objective
-from gradserve.regression.plan import plan_descent
+from gradserve.regression.optima.lasso import solve_lasso
+from gradserve.regression.optima.objective import Objective
 from gradserve.schemas.training import DescentOptions
 
 

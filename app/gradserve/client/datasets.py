@@ -38,7 +38,7 @@ class Datasets:
     def rows(self, dataset: Reference, offset: int = 0, limit: int = 100) -> list[dict[str, Any]]:
         """As they were understood."""
         path = f"{_path(dataset)}/rows"
-        return self._session.connection.get(schemas.Rows, path, offset=offset, limit=limit).rows
+        return self._session.connection.get(schemas.Preview, path, offset=offset, limit=limit).rows
 
     def list(self) -> Iterator[Dataset]:
         """Newest first, fetched a page at a time."""

@@ -9,7 +9,7 @@ from gradserve.features.cells import Cells, cells_of, codes_in, numbers_in
 from gradserve.features.encoding import Encoding, Layout
 from gradserve.features.terms import Category
 from gradserve.regression.design import Design, Floats, Indices, Observations
-from gradserve.regression.moments import Basis
+from gradserve.regression.sums.moments import Basis
 
 
 def design_of(encoding: Encoding, cells: Cells) -> Design:

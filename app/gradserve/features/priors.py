@@ -6,7 +6,7 @@ import numpy as np
 
 from gradserve.features.encoding import Block, Encoding
 from gradserve.regression.design import Floats, Indices
-from gradserve.regression.shrinkage import Prior
+from gradserve.regression.optima.shrinkage import Prior
 
 
 def priors_among(encoding: Encoding, terms: Indices) -> list[Prior]:

@@ -7,12 +7,12 @@ import numpy as np
 from gradserve import limits
 from gradserve.errors import figure, quoted
 from gradserve.features.encoding import Encoding
-from gradserve.fitting.estimate import Estimate
+from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.fitting.splits import Split
 from gradserve.model.findings import below_zero
-from gradserve.regression.descent import CONVERGED, Solution
+from gradserve.regression.descent.loop import CONVERGED, Solution
+from gradserve.regression.descent.plan import Plan, iterations_to_shrink, safe_rate
 from gradserve.regression.design import Coefficients, Observations
-from gradserve.regression.plan import Plan, iterations_to_shrink, safe_rate
 from gradserve.schemas.base import Failure, Note
 from gradserve.schemas.models import Metrics, Training
 

@@ -8,22 +8,22 @@ import numpy as np
 
 from gradserve.features.encoding import Encoding
 from gradserve.fitting import advice
-from gradserve.fitting.assessment import assess
-from gradserve.fitting.baselines import Baselines
-from gradserve.fitting.estimate import Estimate
+from gradserve.fitting.judging.assessment import assess
+from gradserve.fitting.judging.validation import HeldOut, validate
+from gradserve.fitting.passes.baselines import Baselines
+from gradserve.fitting.passes.reference import distributions_of
+from gradserve.fitting.passes.resolution import resolved
+from gradserve.fitting.passes.summarising import summarise
 from gradserve.fitting.progress import Progress
-from gradserve.fitting.reference import distributions_of
-from gradserve.fitting.resolution import resolved
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.search import search, unflattered
-from gradserve.fitting.solving import solve
+from gradserve.fitting.solvers.choice import solve
+from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.fitting.spec import Spec, bounds_of
-from gradserve.fitting.summarising import summarise
-from gradserve.fitting.validation import HeldOut, validate
 from gradserve.model.fitted import FittedModel
+from gradserve.regression.descent.history import Trajectory
 from gradserve.regression.design import Floats
-from gradserve.regression.history import Trajectory
-from gradserve.regression.objective import objective_of
+from gradserve.regression.optima.objective import objective_of
 from gradserve.schemas.base import Failure, gathered
 from gradserve.schemas.models import ClassCoefficients, Result, Training
 from gradserve.schemas.training import TrainOptions

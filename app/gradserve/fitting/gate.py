@@ -11,8 +11,8 @@ from gradserve.errors import Invalid, figure, quoted
 from gradserve.features.design import outcomes_of
 from gradserve.features.encoding import Encoding
 from gradserve.features.terms import Variable
+from gradserve.fitting.judging.validation import HeldOut
 from gradserve.fitting.rows import Rows
-from gradserve.fitting.validation import HeldOut
 from gradserve.model.evaluation import misses_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor

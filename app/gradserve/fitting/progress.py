@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gradserve.regression.history import Trajectory
+from gradserve.regression.descent.history import Trajectory
 
 Report = Callable[[float], None]  # told the share that is done; raises to stop the work
 

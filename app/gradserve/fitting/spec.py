@@ -9,12 +9,12 @@ from gradserve.features.encoding import Encoding
 from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting.outcome import choose_outcome
+from gradserve.fitting.passes.surveying import check_levels, survey_rows
 from gradserve.fitting.rows import Rows
 from gradserve.fitting.splits import check_split
-from gradserve.fitting.surveying import check_levels, survey_rows
+from gradserve.regression.descent.plan import random_start
 from gradserve.regression.design import Floats
-from gradserve.regression.objective import Objective
-from gradserve.regression.plan import random_start
+from gradserve.regression.optima.objective import Objective
 from gradserve.schemas.training import Start, TermOptions, TrainOptions
 
 

@@ -12,7 +12,7 @@ from gradserve.features.cells import numbers_in
 from gradserve.features.selection import Selection, is_identifier
 from gradserve.fitting.rows import Rows, sample_numbers
 from gradserve.regression.design import Floats, Indices
-from gradserve.regression.folds import fold_of
+from gradserve.regression.optima.folds import fold_of
 from gradserve.schemas.training import ByGroup, ByTime, TrainOptions
 from gradserve.tables import Profile
 

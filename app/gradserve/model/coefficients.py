@@ -7,8 +7,8 @@ import numpy as np
 
 from gradserve.model.fitted import FittedModel
 from gradserve.regression.design import Floats
-from gradserve.regression.inference import NORMAL, Uncertainty, variance_inflation
-from gradserve.regression.metrics import finite
+from gradserve.regression.judging.inference import NORMAL, Uncertainty, variance_inflation
+from gradserve.regression.judging.metrics import finite
 from gradserve.schemas.models import ModelSummary, Result, TermSummary
 
 INTERCEPT = "(intercept)"

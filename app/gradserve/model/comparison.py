@@ -11,7 +11,7 @@ from gradserve.model.evaluation import columns_judged, means_of, misses_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats, Indices
-from gradserve.regression.metrics import finite
+from gradserve.regression.judging.metrics import finite
 from gradserve.schemas.predictions import Comparison, Difference
 from gradserve.tables import conformed
 

@@ -17,8 +17,8 @@ from gradserve.model.distributions import (
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.regression.design import Floats
-from gradserve.regression.metrics import finite
-from gradserve.regression.shares import Gaps, one_gap, range_gaps, set_gaps
+from gradserve.regression.judging.metrics import finite
+from gradserve.regression.judging.shares import Gaps, one_gap, range_gaps, set_gaps
 from gradserve.schemas.base import Note
 from gradserve.schemas.drift import Drift, Shift
 from gradserve.schemas.models import Result

@@ -11,15 +11,15 @@ from gradserve.features.encoding import Encoding
 from gradserve.model.findings import Findings
 from gradserve.model.prediction import Predictor, Scores
 from gradserve.regression.design import Floats
-from gradserve.regression.metrics import finite
-from gradserve.regression.scores import Tally, tally
+from gradserve.regression.judging.metrics import finite
+from gradserve.regression.judging.scores import Tally, tally
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.predictions import Confusion, Evaluation
 
 
 @dataclass(frozen=True)
-class Errors:
+class Misses:
     """Sums over some rows, which add up across pieces."""
 
     seen: int
@@ -27,12 +27,12 @@ class Errors:
     covered: int
     findings: Findings
 
-    def __add__(self, later: "Errors") -> "Errors":
+    def __add__(self, later: "Misses") -> "Misses":
         findings = Findings()
         findings.extend(self.findings, 0)
         findings.extend(later.findings, self.seen)
         sums = self.seen + later.seen, self.tally + later.tally, self.covered + later.covered
-        return Errors(*sums, findings)
+        return Misses(*sums, findings)
 
 
 def columns_judged(encoding: Encoding) -> dict[str, ColumnType]:
@@ -58,7 +58,7 @@ def means_of(encoding: Encoding, scores: Scores) -> Floats:
 
 
 @np.errstate(all="ignore")
-def errors_of(predictor: Predictor, piece: pl.DataFrame) -> Errors:
+def errors_of(predictor: Predictor, piece: pl.DataFrame) -> Misses:
     encoding, options = predictor.model.encoding, predictor.options
     strict = options.unseen == "error" and "unseen" in options.model_fields_set
     scores = predictor.score_piece(piece) if strict else predictor.score_every_row(piece)
@@ -68,11 +68,11 @@ def errors_of(predictor: Predictor, piece: pl.DataFrame) -> Errors:
     eta = (scores.predictions if family.link == "identity" else scores.linear)[known]
     own = tally(family, outcomes[known], eta, np.ones(len(eta)), encoding.target.mean)
     covered = int(((lower <= outcomes) & (outcomes <= upper)).sum())
-    return Errors(piece.height, own, covered, scores.findings)
+    return Misses(piece.height, own, covered, scores.findings)
 
 
 def evaluation_of(
-    model_id: str, predictor: Predictor, errors: Errors, notes: list[Note]
+    model_id: str, predictor: Predictor, errors: Misses, notes: list[Note]
 ) -> Evaluation:
     notes = [*predictor.notes(errors.findings), *notes]
     own, outcome = errors.tally, predictor.model.encoding.outcome

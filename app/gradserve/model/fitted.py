@@ -9,9 +9,9 @@ import numpy as np
 from gradserve.features.encoding import Block, Encoding
 from gradserve.model.distributions import Distributions
 from gradserve.regression.design import Coefficients, Design, Floats
-from gradserve.regression.inference import Covariance, Uncertainty
-from gradserve.regression.intervals import Calibration
-from gradserve.regression.objective import Objective
+from gradserve.regression.judging.inference import Covariance, Uncertainty
+from gradserve.regression.judging.intervals import Calibration
+from gradserve.regression.optima.objective import Objective
 from gradserve.schemas.base import Note
 
 

@@ -11,10 +11,10 @@ import orjson
 from gradserve.features.encoding import Encoding
 from gradserve.model.distributions import Distributions
 from gradserve.model.fitted import FittedModel, Sample, Statistics
-from gradserve.regression.history import Trajectory
-from gradserve.regression.inference import Covariance
-from gradserve.regression.intervals import Calibration
-from gradserve.regression.objective import Objective, Penalty
+from gradserve.regression.descent.history import Trajectory
+from gradserve.regression.judging.inference import Covariance
+from gradserve.regression.judging.intervals import Calibration
+from gradserve.regression.optima.objective import Objective, Penalty
 from gradserve.schemas.base import Note
 
 FORMAT = 2

@@ -1,9 +1,9 @@
 """The mathematics: arrays in, values out. docs/method.md derives it.
 
-design     rows as numbers
-moments    one pass over the rows: sums of products, which add up across pieces
-summary    from those sums to the means and the triangular factor R
-objective  the cost over the independent terms, and its exact optimum
-plan       the coordinates, rate and length of a descent
-descent    the loop, and the verdict on where it ended
+design    rows as numbers
+families  the losses
+sums      what stands in for the rows
+optima    exact minima
+descent   gradient descent
+judging   scores, standard errors and intervals
 """

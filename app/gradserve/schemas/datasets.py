@@ -105,5 +105,5 @@ class Dataset(Schema):
         return self.status not in ("queued", "importing")
 
 
-class Rows(Schema):
+class Preview(Schema):
     rows: list[dict[str, Any]]

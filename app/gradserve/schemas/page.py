@@ -16,7 +16,7 @@ class Targets(Schema):
     suggested: str | None
 
 
-class Plan(Schema):
+class TrainingPlan(Schema):
     features: list[str] = Field(description="Those that training would begin with.")
     reasons: dict[str, str] = Field(description="Why a column is left out, unless it is named.")
     pooled: list[str] = Field([], description="Features that are pooled, asked for or not.")

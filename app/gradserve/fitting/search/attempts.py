@@ -11,8 +11,8 @@ from gradserve.features.priors import prior_of
 from gradserve.fitting.search.sample import Key, Pairs, Sample, keys_of
 from gradserve.fitting.search.scales import Scale
 from gradserve.regression.design import Floats, Indices
-from gradserve.regression.shrinkage import ROUGH, Prior, centred, precision_of, solved, tuned
-from gradserve.regression.working import known_dispersion
+from gradserve.regression.optima.shrinkage import ROUGH, Prior, centred, precision_of, solved, tuned
+from gradserve.regression.sums.working import known_dispersion
 from gradserve.schemas.training import TrainOptions
 
 NEWTON_STEPS, SETTLED = 8, 0.15  # the most; and a change in η, against its spread, that ends them

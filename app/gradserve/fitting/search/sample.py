@@ -12,9 +12,9 @@ from gradserve.features.encoding import Encoding
 from gradserve.features.outcome import Outcome
 from gradserve.features.selection import select
 from gradserve.features.survey import Survey, encode, origins, survey_piece
-from gradserve.fitting.family_shrinking import CLASSES
 from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.rows import Rows, sample_numbers
+from gradserve.fitting.shrinking.reweighted import CLASSES
 from gradserve.fitting.splits import choose_split, keeping_copies_together
 from gradserve.regression.design import Floats, Indices
 from gradserve.schemas.training import DatePart, TrainOptions

@@ -9,7 +9,7 @@ from gradserve.features.design import outcomes_of, target_of
 from gradserve.features.encoding import Encoding
 from gradserve.regression.design import Floats
 from gradserve.regression.families import Family
-from gradserve.regression.working import working
+from gradserve.regression.sums.working import working
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from gradserve.errors import Invalid, quoted
 from gradserve.model.coefficients import INTERCEPT
 from gradserve.model.fitted import FittedModel
 from gradserve.model.plots.quality import nothing_to_plot
-from gradserve.regression.coordinates import Coordinates
+from gradserve.regression.descent.coordinates import Coordinates
 from gradserve.regression.design import Floats
 from gradserve.schemas.models import Model
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from gradserve.errors import Invalid
 from gradserve.schemas.base import Page
-from gradserve.schemas.datasets import Dataset, ReadOptions, Rows
+from gradserve.schemas.datasets import Dataset, Preview, ReadOptions
 from gradserve.schemas.training import DatasetRequest
 from gradserve.server.api import examples
 from gradserve.server.api.bodies import Body, received
@@ -93,7 +93,7 @@ def read_rows(
     app: App,
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=0, le=10_000)] = 100,
-) -> Rows:
+) -> Preview:
     with stored.unless_deleted(app.backend, dataset_id):
         return preview.read_rows(app.backend, dataset_id, offset, limit)
 

@@ -13,12 +13,12 @@ from gradserve.errors import Unavailable
 POLL = 0.5  # seconds; the net for a lost signal
 
 
-class Ends(Protocol):
+class Job(Protocol):
     @property
     def ended(self) -> bool: ...
 
 
-Resource = TypeVar("Resource", bound=Ends)
+Resource = TypeVar("Resource", bound=Job)
 
 
 class Waiters:

@@ -23,14 +23,14 @@ from gradserve.server.web.canvas import (
     labels,
     legend,
 )
-from gradserve.service.registry.runs import Run
+from gradserve.service.registry.runs import Trace
 
 MARKED_STEPS = 70
 _TAG = {"boxstyle": "round,pad=0.15", "color": PAPER, "alpha": 0.8, "lw": 0}
 HEADROOM = 3  # powers of ten that a diverged run may climb above the runs it is compared with
 
 
-def draw_costs(figure: Figure, runs: list[Run]) -> None:
+def draw_costs(figure: Figure, runs: list[Trace]) -> None:
     """Draws the costs' logarithms, since a log axis overflows near the largest number."""
     axes = figure.subplots()
     positive = np.concatenate([run.costs[run.costs > 0] for run in runs])
@@ -53,7 +53,7 @@ def draw_costs(figure: Figure, runs: list[Run]) -> None:
     legend(figure, 1)
 
 
-def _outcome(run: Run) -> str:
+def _outcome(run: Trace) -> str:
     model, steps = run.model, f"{run.iterations[-1]:,.0f}"
     rate, state = model.options["learning_rate"], f"{model.status} at {steps}"
     if training := model.training:

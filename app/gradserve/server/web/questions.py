@@ -4,7 +4,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Request
 
 from gradserve.model.equation import equation_of
-from gradserve.schemas.page import Equation, Plan, Targets
+from gradserve.schemas.page import Equation, Targets, TrainingPlan
 from gradserve.schemas.training import TrainOptions
 from gradserve.server.api.bodies import ANY_OBJECT, received
 from gradserve.server.api.context import App, Reference
@@ -20,7 +20,7 @@ def get_targets(dataset_id: DatasetId, app: App) -> Targets:
 
 
 @router.post("/datasets/{id}/plan")
-async def get_plan(dataset_id: DatasetId, request: Request, app: App) -> Plan:
+async def get_plan(dataset_id: DatasetId, request: Request, app: App) -> TrainingPlan:
     """Takes the options of `POST /train`, and stores nothing."""
     async with received(request, app, ANY_OBJECT) as body:
         options = body.request(TrainOptions)

@@ -3,14 +3,14 @@
 from datetime import time
 
 from gradserve.errors import TooLarge
-from gradserve.schemas.datasets import Rows
+from gradserve.schemas.datasets import Preview
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import get_contents
 
 PAGE_CELLS = 2_000_000  # each is an object in memory until the answer is sent
 
 
-def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Rows:
+def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Preview:
     contents = get_contents(backend, dataset_id)
     if min(limit, contents.rows - offset) > (most := PAGE_CELLS // len(contents.profiles)):
         raise TooLarge("too_large", f"The table is wide: ask for {most:,} rows at most, by limit.")
@@ -24,4 +24,4 @@ def read_rows(backend: Backend, dataset_id: str, offset: int, limit: int) -> Row
         if all(row[name] is None or row[name].time() == time.min for row in rows):
             for row in rows:
                 row[name] = row[name] and row[name].date()
-    return Rows(rows=rows)
+    return Preview(rows=rows)

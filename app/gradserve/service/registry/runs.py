@@ -12,7 +12,7 @@ from gradserve.service.registry.models import get_history, get_model
 
 
 @dataclass(frozen=True)
-class Run:
+class Trace:
     model: Model
     iterations: Floats
     costs: Floats
@@ -26,13 +26,13 @@ class Run:
         return self.iterations * (training.passes / training.iterations)
 
 
-def runs_of(backend: Backend, references: list[str]) -> list[Run]:
+def runs_of(backend: Backend, references: list[str]) -> list[Trace]:
     """Each model's cost by iteration, however its job ended, if descent has begun."""
     models = {model.id: model for model in (get_model(backend, each) for each in references)}
     runs = []
     for model in models.values():
         if (history := get_history(backend, model.id)).iteration:
-            runs.append(Run(model, np.array(history.iteration), np.array(history.cost)))
+            runs.append(Trace(model, np.array(history.iteration), np.array(history.cost)))
     if not runs:
         status = next(iter(models.values())).status
         detail = f"The model's status is {status}, and descent has taken no step: there is no cost."

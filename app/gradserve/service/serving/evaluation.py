@@ -9,7 +9,7 @@ from gradserve.errors import Invalid, quoted
 from gradserve.fitting.rows import Rows
 from gradserve.model.comparison import Pairs, comparison_of, pairs_of
 from gradserve.model.drift import counts_of, drift_of, training_of
-from gradserve.model.evaluation import Errors, columns_judged, errors_of, evaluation_of
+from gradserve.model.evaluation import Misses, columns_judged, errors_of, evaluation_of
 from gradserve.model.fitted import FittedModel
 from gradserve.model.prediction import Predictor
 from gradserve.schemas.drift import Drift
@@ -60,7 +60,7 @@ def drift(backend: Backend, ready: ReadyModel, rows: Upload | str) -> Drift:
 
 @dataclass(frozen=True)
 class _Both:
-    errors: Errors
+    errors: Misses
     pairs: Pairs
 
     def __add__(self, later: "_Both") -> "_Both":

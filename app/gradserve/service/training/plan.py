@@ -8,7 +8,7 @@ from gradserve.features.selection import select
 from gradserve.features.survey import encode, survey_of_dataset
 from gradserve.fitting import check
 from gradserve.schemas.base import Note
-from gradserve.schemas.page import Plan, Target, Targets
+from gradserve.schemas.page import Target, Targets, TrainingPlan
 from gradserve.schemas.training import TrainOptions
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import get_contents
@@ -18,7 +18,7 @@ from gradserve.tables import Profile
 FEW_LABELS = 10
 
 
-def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> Plan:
+def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> TrainingPlan:
     rows = local_rows(backend, get_contents(backend, dataset_id))
     reasons = _left_out(rows.profiles, options)
     try:
@@ -29,11 +29,11 @@ def plan_training(backend: Backend, dataset_id: str, options: TrainOptions) -> P
         features = usual if options.features is None else options.features
         faulty = [p.name for p in rows.profiles if p.problem and p.problem in problem.detail]
         note = Note(code=problem.code, message=problem.detail, columns=faulty, severity="warning")
-        return Plan(features=features, reasons=reasons, problem=note)
+        return TrainingPlan(features=features, reasons=reasons, problem=note)
     pooled = {own.column for own in encoding.variables if own.coded and own.shrunk and not own.part}
     # With too many levels for its profile to list, a column has no variable until rows are read.
     pooled |= {profile.name for profile in rows.profiles if profile.sketch}
-    return Plan(
+    return TrainingPlan(
         features=list(encoding.types),
         reasons=reasons,
         pooled=[name for name in encoding.types if name in pooled],

@@ -1,0 +1,110 @@
+"""How far the coefficients could be off, by the kind of standard error that the residuals allow."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Literal
+
+import numpy as np
+
+from gradserve.errors import quoted
+from gradserve.fitting.judging.influence import Influence
+from gradserve.fitting.passes.reading import Encoded
+from gradserve.fitting.passes.summarising import Summarised
+from gradserve.fitting.progress import Report
+from gradserve.fitting.splits import BIN_NUMBERS, REPEATS, no_groups
+from gradserve.regression.design import Floats
+from gradserve.regression.families import Quantile
+from gradserve.regression.judging import diagnostics, sandwich
+from gradserve.regression.judging.inference import NORMAL, Covariance
+from gradserve.regression.sums.moments import Moments, moments
+from gradserve.schemas.training import StandardErrors
+
+_Binning = Literal["times", "groups", "numbers"]
+AMPLE = 500  # rows a parameter, from which a model with curves is spared the cost of leverage
+
+
+def covariance_of(
+    table: Summarised,
+    influence: Influence,
+    parameters: int,
+    asked: StandardErrors,
+    doubt: str | None,
+    report: Report,
+) -> Covariance:
+    """`doubt` is what speaks against classical errors for independent rows, if anything."""
+    split, rows, auto = table.reader.split, table.summary.rows, asked == "auto"
+    freedom = rows - parameters if influence.family.has_dispersion else NORMAL
+    if isinstance(
+        family := influence.family, Quantile
+    ):  # its density rests on the rows in the tail
+        freedom = max(round(freedom * min(family.level, 1 - family.level)), 1)
+    classical = Covariance("classical", "the options say so", freedom, influence.sigma)
+
+    def chosen(why: str, root: Floats | None = None, **fields: object) -> Covariance:
+        root = None if root is None else influence.with_bias(root)
+        own = replace(classical, root=influence.for_model(root), **fields)  # type: ignore[arg-type]
+        return replace(own, why=why) if auto else own
+
+    def binned(by: _Binning, count: int) -> _Bins:
+        bins: _Bins = table.reduce(partial(_binned, influence, by, count), add, report)
+        return bins.filled()
+
+    if split.times and (asked == "hac" or (auto and split.by == "time")):
+        bins = binned("times", len(split.times))
+        sums, squares, _, counts = bins.figures
+        if len(sums) > 1 and (not auto or diagnostics.correlated_in_time(sums, squares, counts)):
+            scores = influence.whitened(bins.sums[:-1]) / influence.weight
+            root, freedom, lags = sandwich.newey_west(scores, sums, rows, parameters)
+            why = f"residuals are correlated in the order of {quoted(split.column)}"
+            return chosen(why, root, kind="hac", freedom=freedom, lags=lags)
+    groups = split.groups if split.groups and len(split.groups) > 1 else None
+    if asked == "cluster" and not groups:
+        raise no_groups()
+    if groups and (asked == "cluster" or (auto and not 1 < split.copies < REPEATS)):
+        bins = binned("groups", len(groups))
+        weighted = sandwich.whitened(bins.sums[-1], influence.whitener)
+        leverage = ((weighted**2).sum(axis=1) / bins.figures[2]).mean() / influence.weight
+        scores = influence.whitened(bins.sums[:-1]) / influence.weight
+        root, freedom, clusters = sandwich.clustered(scores, leverage, rows, parameters)
+        why = "are repeated" if split.copies > 1 else f"share a value of {quoted(*groups.columns)}"
+        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=clusters)
+    if (asked == "hc3" or (auto and doubt)) and influence.family.link == "softmax":
+        # A row has a score for each class, and no one leverage: each is a cluster of its own.
+        most = max(BIN_NUMBERS // (influence.coefficients.slopes.size + 1), 500)
+        bins = binned("numbers", min(len(table.rows), most))
+        scores = influence.whitened(bins.sums[:-1]) / influence.weight
+        return chosen(doubt or "", sandwich.clustered(scores, 0, rows, parameters).root, kind="hc3")
+    if asked == "hc3" or (auto and doubt):
+        slight = influence.objective.shrinkage is not None and rows > AMPLE * parameters
+        filling = influence.filling(table.reduce(partial(_filling, influence, slight), add, report))
+        return chosen(doubt or "", sandwich.root_of(filling / influence.weight**2), kind="hc3")
+    return chosen("the residuals show no sign against them")
+
+
+@dataclass(frozen=True)
+class _Bins:
+    sums: Floats  # of (1, x) times each output's score, and then times the weight
+    figures: Floats  # sums of the first score, its square, the weight, and 1
+
+    def __add__(self, other: "_Bins") -> "_Bins":
+        return _Bins(self.sums + other.sums, self.figures + other.figures)
+
+    def filled(self) -> "_Bins":
+        filled = self.figures[-1] > 0
+        return _Bins(self.sums[:, filled], self.figures[:, filled])
+
+
+def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> _Bins:
+    bins = getattr(own, by) % count
+    scores, weights = influence.scores(own.rows), influence.weights(own.rows)
+    sums = sandwich.binned_sums(own.rows.design, np.column_stack([scores, weights]), bins, count)
+    amounts = (scores[:, 0], scores[:, 0] ** 2, weights, None)
+    return _Bins(sums, np.array([np.bincount(bins, each, count) for each in amounts], dtype=float))
+
+
+def _filling(influence: Influence, slight: bool, own: Encoded) -> Moments:
+    rows, typical = own.rows, influence.weights(own.rows) * influence.sigma**2
+    leverage = np.zeros(len(rows)) if slight else influence.leverage(rows)
+    weights = sandwich.hc3_weights(influence.scores(rows)[:, 0], leverage, typical)
+    return moments(replace(rows, weights=weights), influence.basis)[0]
