@@ -9,8 +9,9 @@ COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.
 run: .venv/run.installed
 	$(BIN)/gradserve serve $(ARGS)
 
+# Three processes, since tests often wait for their servers.
 test: .venv/dev.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

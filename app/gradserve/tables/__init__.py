@@ -15,11 +15,12 @@ from gradserve.tables.reading import Keep, Table, read_file, read_json
 from gradserve.tables.refusals import check_width
 from gradserve.tables.rows.names import column_meant, matching_names, unused_name
 from gradserve.tables.scoring import conformed, score_file, typed_json
-from gradserve.tables.values.cells import TRUTHS, cell_label
+from gradserve.tables.values.cells import BLANK_WORDS, TRUTHS, cell_label
 from gradserve.tables.values.guesses import with_spellings
 from gradserve.tables.values.units import CLOCK, unit_spellings
 
 __all__ = [
+    "BLANK_WORDS",
     "CLOCK",
     "MICROSECONDS_A_DAY",
     "NO_CONVENTIONS",

@@ -197,6 +197,9 @@ def _tallies(task: Task, batch: Batch, positions: Sequence[int]) -> dict[int, Ta
     for style, some in alike.items():
         columns = [batch.columns[position] for position in some]
         counts.update(zip(some, tally(columns, style, task.options), strict=True))
+    if any(note.code == "ruler_row" for note in task.source.notes):
+        for found in counts.values():  # psql pads a dash just as the accounting format does
+            del found[tallies.LEDGER]
     for position in batch.lost.keys() & counts:
         counts[position][tallies.LOST] = 1
     return counts

@@ -26,6 +26,8 @@ class Style:
     sentinels: tuple[float, ...] = ()  # numbers that stand for a blank
     spellings: dict[str, list[str]] | None = None  # each level, and its other spellings
     span: tuple[float, float] | None = field(default=None, compare=False)  # of its numbers
+    # Beyond the span: numbers that occurred once, and are sentinels if they come again.
+    suspects: tuple[float, ...] = field(default=(), compare=False)
     literal: bool = False  # the type was given, so nothing more is guessed of the values
 
     @cached_property

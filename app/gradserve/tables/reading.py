@@ -29,7 +29,14 @@ from gradserve.tables.rows.names import (
     repeated_names,
 )
 from gradserve.tables.tasks import make_task
-from gradserve.tables.values.guesses import Clues, clues_of, retyped, with_sentinels, with_spellings
+from gradserve.tables.values.guesses import (
+    Clues,
+    clues_of,
+    retyped,
+    with_sentinels,
+    with_span,
+    with_spellings,
+)
 from gradserve.tables.values.numbers import numbers_among
 from gradserve.tables.values.readings import styles_of
 
@@ -194,8 +201,7 @@ def _conventions(typed: _Typed, task: Task, like: Conventions) -> Conventions:
         if style.type == "number":
             listed = numbers_among(options.missing_values, style.convention or ".")
             sentinels = tuple(sorted({*style.sentinels, *listed}))
-            ends = [column.low or 0, column.high or 0, *(style.span or ())]
-            style = replace(style, sentinels=sentinels, span=(min(ends), max(ends)))
+            style = with_span(replace(style, sentinels=sentinels), typed.clues[column.name].ends)
         elif column.levels and not style.literal:
             style = with_spellings(style, column.levels)
         earlier = like.columns.get(column.name, style)

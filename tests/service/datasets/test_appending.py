@@ -169,3 +169,19 @@ def test_shared_pieces_outlast_a_delete_a_crash_and_a_backup(tmp_path):
         assert rows(server, third) == numbers(0, 1200).to_dicts()
         server.http.delete(f"/datasets/{third['id']}")
         eventually(lambda: not files(server))
+
+
+@pytest.mark.parametrize(
+    ("weeks", "values"),
+    [
+        (["1 2 -999", "3", "-999 4"], [1, 2, None, 3, None, 4]),
+        (["1 2", "-999 3"], [1, 2, -999, 3]),
+        (["NA NA", "5"], [None, None, 5]),
+        (["NA NA", "DE"], ["NA", "NA", "DE"]),
+    ],
+)
+def test_later_rows_show_which_earlier_cells_were_blanks(api, weeks, values):
+    contents = ["x,y\n" + "".join(f"{cell},1\n" for cell in week.split()) for week in weeks]
+    whole = appended(api, *contents)[-1]
+    assert [row["x"] for row in rows(api, whole)] == values
+    assert whole["columns"][0]["missing"] == values.count(None)

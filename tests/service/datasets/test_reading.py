@@ -76,6 +76,16 @@ def test_rows_to_evaluate_are_read_as_training_was(api, model):
     refused(api.http.post(path, json={"dataset_id": pounds["id"]}), 422, "lb", "kg")
 
 
+def test_a_stored_dataset_in_another_currency_is_not_evaluated(api):
+    def table(sign):
+        return {"price": [f"{sign}{n}" for n in (1, 2, 4)], "y": [2, 4, 8]}
+
+    path = f"/models/{api.train(table('$'))['id']}/evaluate"
+    dollars, euros = ({"dataset_id": api.post("/datasets", {"data": table(s)})["id"]} for s in "$€")
+    assert api.post(path, dollars)["rmse"] == approx(0, abs=1e-6)
+    refused(api.http.post(path, json=euros), 422, "$", "€")
+
+
 def test_both_exports_read_as_training_did(api, model, postgres):
     kinds = {"size": "int", "load": "text", "lift": "text"}
     assert in_sqlite(sql_text(api, model, dialect="sqlite"), LATER, kinds) == approx(EXPECTED)

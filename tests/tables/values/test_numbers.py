@@ -176,6 +176,11 @@ def test_a_late_piece_shows_that_only_some_are_percentages(column, early, late):
     assert column(*["1.5%"] * 200, "NA", piece_bytes=100).columns["x"] == [0.015] * 200 + [None]
 
 
+def test_a_dash_that_psql_padded_is_a_blank(read):
+    text = " a |  b  | y \n---+-----+---\n 1 | -   | 3\n 2 | 4.5 | 4\n(2 rows)\n"
+    assert read(text).columns["b"] == [None, 4.5]
+
+
 def test_the_accounting_dash_can_be_listed_as_a_blank(column):
     assert column(" 1,250.50 ", " -   ", missing_values=["-"]).columns["x"] == [1250.5, None]
 

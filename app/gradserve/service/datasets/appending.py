@@ -5,6 +5,7 @@ It borrows the folders that hold them, and a folder outlives its dataset while i
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import polars as pl
 import sqlalchemy as sa
@@ -17,7 +18,7 @@ from gradserve.store import records
 from gradserve.store.pieces import write_piece
 from gradserve.store.storage import Storage
 from gradserve.store.tables import datasets
-from gradserve.tables import Conventions, Profile, Style, merge_profiles
+from gradserve.tables import BLANK_WORDS, Conventions, Profile, Style, merge_profiles, profile
 
 SMALL_CELLS = 400_000  # half of a usual piece
 DTYPES: dict[str, pl.DataType] = {
@@ -44,7 +45,7 @@ class Earlier:
     def conventions(self) -> Conventions:
         """With a type for each column that has values. One that has a problem is stored as text."""
         own, profiles = self.contents.conventions, self.contents.profiles
-        columns = own.styles({p.name: p.type for p in profiles if p.missing < p.rows})
+        columns = own.styles({p.name: p.type for p in profiles if not self._is_blank(p)})
         columns |= {p.name: Style("category", literal=True) for p in profiles if p.problem}
         return own.model_copy(update={"columns": columns})
 
@@ -53,8 +54,8 @@ class Earlier:
         old = self.contents
         theirs = _matched(old.profiles, new.profiles)
         for before, after in zip(old.profiles, theirs, strict=True):
-            _check_type(before, after, options)
-        old = _retyped(old, theirs, storage, next(iter(new.piece_rows)))
+            _check_type(before, after, options, self._is_blank(before))
+        old = _revised(old, theirs, new, storage)
         whole = Contents(
             piece_rows=old.piece_rows | new.piece_rows,
             profiles=list(map(_joined, old.profiles, theirs)),
@@ -73,6 +74,13 @@ class Earlier:
         ]
         return [Note(code="rows_appended", message=message), *problems]
 
+    def _is_blank(self, column: Profile) -> bool:
+        """Or holds nothing but words such as NA, which are blanks if numbers or dates follow."""
+        style = self.contents.conventions.columns.get(column.name)
+        if column.levels and style and not style.literal:
+            return all(level.lower() in BLANK_WORDS for level in column.levels)
+        return column.missing == column.rows
+
 
 def _matched(old: list[Profile], new: list[Profile]) -> list[Profile]:
     """The new columns, in the order of the old."""
@@ -88,11 +96,11 @@ def _matched(old: list[Profile], new: list[Profile]) -> list[Profile]:
     return [by_name[name] for name in names]
 
 
-def _check_type(old: Profile, new: Profile, options: ReadOptions) -> None:
+def _check_type(old: Profile, new: Profile, options: ReadOptions, was_blank: bool) -> None:
     stored = "category" if old.problem else old.type
     if new.problem:
         detail = new.problem
-    elif old.missing == old.rows:
+    elif was_blank:
         return
     elif new.type != stored:
         detail = f"The new rows make it a {new.type}."
@@ -117,25 +125,38 @@ def _turned_to_numbers(old: Profile, new: Profile) -> bool:
     return not are_numbers(old.levels).any() and are_numbers(new.levels or ()).null_count() == 0
 
 
-def _retyped(old: Contents, new: list[Profile], storage: Storage, new_key: str) -> Contents:
-    """A column that was blank so far had no type to keep. Its pieces are written anew."""
-    changes = {
-        before.name: Profile(before.name, after.type, before.rows, before.missing)
-        for before, after in zip(old.profiles, new, strict=True)
-        if before.type != after.type and not before.problem
+def _revised(old: Contents, theirs: list[Profile], new: Contents, storage: Storage) -> Contents:
+    """The new rows may give a blank column its type, or show that a lone -999 was a blank.
+    Then the old pieces are written anew."""
+    pairs = zip(old.profiles, theirs, strict=True)
+    types = {a.name: DTYPES[b.type] for a, b in pairs if a.type != b.type and not a.problem}
+    styles = new.conventions.columns
+    blanks = {
+        name: list(found)
+        for name, style in old.conventions.columns.items()
+        if (found := set(style.suspects).intersection(styles.get(name, style).sentinels))
     }
-    if not changes:
+    if not types and not blanks:
         return old
-    piece_rows = {}
+
+    def revised(column: pl.Series) -> pl.Series:
+        if column.name in types:
+            return pl.Series(column.name, dtype=types[column.name]).clear(len(column))
+        return column.replace(blanks[column.name], None) if column.name in blanks else column
+
+    folder, piece_rows, parts = next(iter(new.piece_rows)).rpartition("/")[0], {}, []
     for number, piece in enumerate(old.pieces(storage)):
-        columns = [
-            column.cast(DTYPES[changes[column.name].type]) if column.name in changes else column
-            for column in piece.read()
-        ]
-        key = f"{new_key.rpartition('/')[0]}/earlier-{number}.parquet"
-        write_piece(storage, key, pl.DataFrame(columns))
+        table, key = (
+            pl.DataFrame(list(map(revised, piece.read()))),
+            f"{folder}/earlier-{number}.parquet",
+        )
+        write_piece(storage, key, table)
         piece_rows[key] = piece.rows
-    return Contents(piece_rows=piece_rows, profiles=[changes.get(p.name, p) for p in old.profiles])
+        parts.append(profile(table))
+    changed = {
+        p.name: p for p in reduce(merge_profiles, parts) if p.name in types or p.name in blanks
+    }
+    return Contents(piece_rows=piece_rows, profiles=[changed.get(p.name, p) for p in old.profiles])
 
 
 def _joined(old: Profile, new: Profile) -> Profile:

@@ -135,6 +135,7 @@ def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> S
         epoch=next((style.epoch for style in styles if style.epoch), None),
         sentinels=tuple(sorted(sentinels)),
         span=(min(ends), max(ends)) if ends else None,
+        suspects=tuple({value for style in styles for value in style.suspects} - sentinels),
         literal=True,
     )
     levels = Counter[str]()

@@ -79,9 +79,10 @@ def _stored_names(rows: Rows, work: Work[Total]) -> dict[str, str]:
         if (problem := profiles[found[name]].problem) and not settled:
             raise Invalid("unreadable_column", problem)
         own = rows.conventions.columns.get(found[name], style)
-        if own.unit and style.unit not in (None, own.unit):
-            detail = f"{quoted(name)} is in {own.unit}, but the model's is in {style.unit}."
-            raise Invalid("unreadable_column", f"{detail} Convert it.")
+        for theirs, ours in ((own.unit, style.unit), (own.notation, style.notation)):
+            if theirs and ours not in (None, theirs):
+                detail = f"{quoted(name)} is in {theirs}, but the model's is in {ours}."
+                raise Invalid("unreadable_column", f"{detail} Convert it.")
     return found
 
 

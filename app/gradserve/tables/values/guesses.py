@@ -150,7 +150,7 @@ def retyped(column: Profile, clues: Clues, epoch: Epoch | None) -> Style | None:
 def with_sentinels(styles: Mapping[str, Style], ends: Mapping[str, Ends]) -> dict[str, Style]:
     """The styles that gain some. What lies among the numbers of earlier rows is none."""
     numbers = {
-        name: ends[name] + Ends(Counter(), *style.span or ())
+        name: ends[name] + _earlier(style)
         for name, style in styles.items()
         if style.type == "number"
     }
@@ -159,6 +159,19 @@ def with_sentinels(styles: Mapping[str, Style], ends: Mapping[str, Ends]) -> dic
         for name, found in find_sentinels(numbers).items()
         if not styles[name].literal
     }
+
+
+def with_span(style: Style, ends: Ends) -> Style:
+    """A style of numbers, which then knows these too."""
+    ends += _earlier(style)
+    others = ends.suspects.keys() - ends.lone
+    span = min([ends.low, *others]), max([ends.high, *others])
+    return replace(style, span=span, suspects=ends.lone)
+
+
+def _earlier(style: Style) -> Ends:
+    kept = (value for value in style.suspects if value not in style.sentinels)
+    return Ends(Counter(kept), *style.span or ())
 
 
 def with_spellings(style: Style, levels: Mapping[str, int]) -> Style:

@@ -36,6 +36,12 @@ class Ends:
         others = [other for other in self.suspects if other != value and not _is_customary(other)]
         return min([self.low, *others]), max([self.high, *others])
 
+    @property
+    def lone(self) -> tuple[float, ...]:
+        """The values that lack only a repeat to be sentinels."""
+        once = (value for value, rows in self.suspects.items() if rows == 1)
+        return tuple(v for v in once if _is_customary(v) and _stands_out(v, *self.beside(v)))
+
 
 def ends_of(values: pl.Series, low: float, high: float) -> Ends:
     """Costs nothing unless the lowest or the highest value is suspect."""
