@@ -5,6 +5,7 @@ from scipy.interpolate import BSpline
 from gradserve.errors import Invalid
 from gradserve.features.plain import request_cells
 from gradserve.features.terms import Curve, Quantity
+from gradserve.model.plots.effect import effect_of
 from gradserve.model.prediction import Predictor
 from tests.harness.fits import codes, fitted, scored, summary
 from tests.harness.shapes import bent, hourly_demand
@@ -177,3 +178,16 @@ def test_a_mark_gives_blanks_a_prediction_of_their_own():
 def test_options_that_cannot_be_met_are_refused_with_the_cause(options, words):
     with pytest.raises(Invalid, match=words):
         fitted(hourly_demand(0, 200), **options)
+
+
+def test_an_effects_limits_are_those_of_the_known_levels_and_not_of_a_new_one():
+    random, rows = np.random.default_rng(0), 1200
+    x, store = random.uniform(size=rows), np.arange(rows) % 6
+    y = 3 * x + 10 * store + random.normal(size=rows)
+    data = {"x": x.tolist(), "store": [f"s{n}" for n in store], "y": y.tolist()}
+    done = fitted(data, pooled=["store"], standard_errors="classical")
+    effect = effect_of(done.model, "x", None, 0.95)
+    assert effect.lines[""] == pytest.approx(25 + 3 * effect.values, abs=0.2)
+    # At an end of a uniform x, the mean's standard error is 2σ/√n.
+    width = effect.bounds[1][0] - effect.bounds[0][0]
+    assert width == pytest.approx(2 * 1.96 * 2 / rows**0.5, rel=0.1)

@@ -1,6 +1,6 @@
 """What a model predicts as one feature varies, and every other stays at its average."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Effect:
 
 
 def effect_of(fitted: FittedModel, feature: str, by: str | None, level: float) -> Effect:
+    fitted = _among_known_levels(fitted)
     encoding = fitted.encoding
     variable = _variable(encoding, feature)
     values, labels = _grid(encoding, variable, MOST_LEVELS, LINE_POINTS)
@@ -66,6 +67,20 @@ def effect_of(fitted: FittedModel, feature: str, by: str | None, level: float) -
         lines=lines,
         bounds=bounds if drawable else None,
     )
+
+
+def _among_known_levels(fitted: FittedModel) -> FittedModel:
+    """A pooled category's average is then that of its rows, and not a level that is new."""
+    assert fitted.statistics
+    encoding = fitted.encoding
+    variables = [
+        each.model_copy(update={"pooled": index in encoding.pools})
+        if isinstance(each, Category)
+        else each
+        for index, each in enumerate(encoding.variables)
+    ]
+    statistics = replace(fitted.statistics, std_devs={})
+    return replace(fitted, encoding=encoding.changed(variables=variables), statistics=statistics)
 
 
 def _variable(encoding: Encoding, name: str) -> Quantity | Category:
