@@ -107,8 +107,8 @@ def test_no_features_fits_the_mean(run):
 
 def test_what_a_search_chose_is_printed(run):
     bowl = "x,y\n" + "".join(f"{x},{(x - 100) ** 2 + x % 7}\n" for x in range(200))
-    printed = output_of(run("train", "-", "--target", "y", "--auto-terms", input=bowl))
-    assert "Chose: " in printed and "splines x (" in printed
+    printed = output_of(run("train", "-", "--target", "y", "--auto-terms", "true", input=bowl))
+    assert "Chose: " in printed and "curve x (" in printed
 
 
 def test_every_option_of_the_api_is_offered(run):
