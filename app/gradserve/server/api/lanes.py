@@ -18,7 +18,7 @@ from gradserve.threads import until_set
 
 Result = TypeVar("Result")
 
-LIGHT_THREADS, HEAVY_THREADS, EARLY_THREADS = 16, 4, 2
+LIGHT_THREADS, HEAVY_THREADS, EARLY_THREADS = 16, 2, 2
 
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # in the first bytes of gzip, zip, Parquet, Arrow
 
