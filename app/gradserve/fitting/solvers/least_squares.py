@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from operator import add
 
 import numpy as np
@@ -13,6 +14,7 @@ from gradserve.fitting.shrinking.squared import shrink
 from gradserve.fitting.solvers.descending import descend_on
 from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.fitting.solvers.first_order import over_rows
+from gradserve.fitting.solvers.penalties import penalty_of
 from gradserve.fitting.spec import Spec, too_few_to_search
 from gradserve.regression.descent.loop import Solution
 from gradserve.regression.descent.plan import Plan
@@ -39,7 +41,9 @@ def least_squares(
         found = shrink(table.reader.encoding, objective, folds, None, progress.stage(0.6, 0.6))
         objective, shrunk = found.on(objective, table.summary.weight), found.blocks
         trial = found.trial if objective.bounds is None else None
-    penalty, tuning = _tune(objective, folds, options, progress.stage(0.6, 0.7))
+    penalty, tuning = penalty_of(
+        options, partial(_tune, objective, folds, progress.stage(0.6, 0.7))
+    )
     if penalty:
         trial = tuning
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
@@ -119,14 +123,8 @@ def _summary_of_cells(table: Summarised, cells: list[int], basis: Basis, report:
 
 
 def _tune(
-    objective: Objective, folds: Folds, options: TrainOptions, report: Report
-) -> tuple[FittedPenalty | None, Trial | None]:
-    """The penalty and, if the folds chose it, their trial of that way of choosing."""
-    if options.penalty is None or not options.penalised:
-        return None, None
-    strength, ratio = options.penalty.strength, options.penalty.l1_ratio
-    if strength != "auto":
-        return FittedPenalty(strength=strength, l1_ratio=ratio), None
+    objective: Objective, folds: Folds, report: Report, ratio: float
+) -> tuple[FittedPenalty, Trial]:
     if not folds.pairs:
         raise too_few_to_search()
     trials, path = [], []

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -19,6 +19,7 @@ from gradserve.fitting.solvers.estimate import Estimate, Optimum
 from gradserve.fitting.solvers.first_order import over_rows, recorder_for
 from gradserve.fitting.solvers.landscape import Landscape, frame_for
 from gradserve.fitting.solvers.optimum import Solver
+from gradserve.fitting.solvers.penalties import penalty_of
 from gradserve.fitting.solvers.strengths import tune
 from gradserve.fitting.spec import Spec
 from gradserve.regression.descent.history import Trajectory
@@ -46,7 +47,7 @@ def reweighted(
     family, unit = _first_family(table, objective)
     solver = Solver(Landscape(table, frame, progress.stage(0.6, 0.6)), objective, unit)
     null = frame.position(baselines.fitted_to()) * objective.intercept
-    penalty, trial = tune(solver, family, null, pairs, options)
+    penalty, trial = penalty_of(options, partial(tune, solver, family, null, pairs))
     if penalty:
         objective = replace(objective, penalty=Penalty(penalty.strength, penalty.l1_ratio))
         solver = replace(solver, objective=objective)

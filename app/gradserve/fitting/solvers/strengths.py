@@ -16,7 +16,6 @@ from gradserve.regression.judging.scores import tally
 from gradserve.regression.optima.folds import Trial, unflattered
 from gradserve.regression.optima.objective import Penalty
 from gradserve.schemas.models import FittedPenalty, PathPoint
-from gradserve.schemas.training import TrainOptions
 
 PATH_LENGTH, PATIENCE = 30, 5
 
@@ -26,13 +25,8 @@ def tune(
     family: Family,
     null: Floats,
     pairs: list[tuple[list[int], int]],
-    options: TrainOptions,
-) -> tuple[FittedPenalty | None, Trial | None]:
-    if options.penalty is None or not options.penalised:
-        return None, None
-    strength, ratio = options.penalty.strength, options.penalty.l1_ratio
-    if strength != "auto":
-        return FittedPenalty(strength=strength, l1_ratio=ratio), None
+    ratio: float,
+) -> tuple[FittedPenalty, Trial]:
     table = solver.landscape.table
     pairs = [pair for pair in pairs if np.isin(pair[0], table.sample.cells).any()]
     if not pairs:
