@@ -11,16 +11,20 @@ from tests.store.inside import query
 
 
 def on_full_disk(folder, database_url, rounds, seed):
-    chance, kept, deletes = random.Random(seed), {}, 0
-    with SmallDisk(folder, megabytes=48) as disk:
+    chance, kept, filed, deletes = random.Random(seed), {}, set(), 0
+    with SmallDisk(folder, megabytes=56) as disk:
         server = Server(folder, "--processes", 2, database_url=database_url, lease_seconds=3)
         server.command[:0] = ["sh", "-c", f'exec "$@" 2>>{server.data_dir}/log', "sh"]
         with disk.holds(server):
             for number in range(rounds):
-                slopes = chance.sample(range(2, 1000, 2), 6)
+                # Tables in files and in the database by turns, so that each kind is deleted.
+                slopes = [10 * chance.randrange(1, 100) + number + n for n in range(6)]
                 staying, *going = [server.train(line(slope)) for slope in slopes]
                 kept[staying["id"]] = slopes[0]
-                large = ok(server.http.post("/datasets", content=_table(400_000)))
+                if slopes[0] % 2 == 1:
+                    filed.add(staying["dataset_id"])
+                # 13 MB: enough to be ready again, and to repay loans that the filler took.
+                large = ok(server.http.post("/datasets", content=_table(800_000)))
                 going.append(running := server.submit(line(2), **ENDLESS))
                 _fill_by_uploads(server, disk, chance)
                 disk.fill()
@@ -40,8 +44,11 @@ def on_full_disk(folder, database_url, rounds, seed):
                 disk.empty()
             for model_id, slope in kept.items():
                 check_model(server, model_id, slope)
-            eventually(lambda: not any(disk.path.glob("datasets/*")))
-            assert len(server.get("/datasets", limit=1000)["items"]) == rounds
+            eventually(lambda: {path.name for path in disk.path.glob("datasets/*")} == filed)
+            datasets = server.get("/datasets", limit=1000)["items"]
+            assert len(datasets) == rounds
+            for dataset in datasets:
+                server.get(f"/datasets/{dataset['id']}/rows", offset=dataset["rows"] - 1)
             if not database_url:
                 assert server.stop() == 0
                 _check_pages(disk, folder)

@@ -11,6 +11,7 @@ from gradserve.limits import MIB
 
 FULL_BELOW = 4 * MIB  # of free space, which is about one piece of a dataset
 RESERVE = 16 * MIB
+LOAN = MIB  # a delete writes about a page to the log for every 450 that it frees
 _STEP = 64 * 1024
 
 
@@ -29,8 +30,8 @@ def for_lack_of_room(error: BaseException) -> bool:
     return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
 
 
-def is_whole(reserve: Path) -> bool:
-    return reserve.exists() and reserve.stat().st_size >= RESERVE
+def held(reserve: Path) -> int:
+    return reserve.stat().st_size if reserve.exists() else 0
 
 
 def fill(reserve: Path) -> None:
@@ -41,9 +42,10 @@ def fill(reserve: Path) -> None:
 
 
 @contextmanager
-def lent(reserve: Path) -> Iterator[None]:
+def lent(reserve: Path, size: int = LOAN) -> Iterator[None]:
+    """No more than is needed, since another program may take it meanwhile and keep it."""
     with suppress(FileNotFoundError):
-        os.truncate(reserve, 0)
+        os.truncate(reserve, max(held(reserve) - size, 0) // _STEP * _STEP)
     try:
         yield
     finally:

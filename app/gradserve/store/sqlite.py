@@ -26,6 +26,7 @@ class Sqlite:
             detail = f"This Python has SQLite {sqlite3.sqlite_version}, and gradserve needs 3.35."
             raise Invalid("old_sqlite", f"{detail} Upgrade it, or use Postgres.")
         self.path, self._pipes, self._patience = path, pipes, patience
+        self._reserve = self._beside("reserve")
         url = sa.URL.create("sqlite", database=str(path))
         self.engine = sa.create_engine(
             url, connect_args={"timeout": patience}, max_overflow=-1, **options
@@ -50,7 +51,7 @@ class Sqlite:
                 yield connection
             with self._connection(freeing=True) as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            disks.fill(self._beside("reserve"))
+            disks.fill(self._reserve)
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -67,12 +68,12 @@ class Sqlite:
 
     def tend(self) -> None:
         """Keep the reserve whole, and give a full disk the pages that deletes have emptied."""
-        if disks.is_whole(self._beside("reserve")) and not self._on_full_disk:
+        if disks.held(self._reserve) >= disks.RESERVE and not self._on_full_disk:
             return
         with self._turn(self._patience):
             while self._on_full_disk and self._shrink():
                 pass
-            disks.fill(self._beside("reserve"))
+            disks.fill(self._reserve)
 
     def check(self) -> None:
         if damage := self._inspection.finding():
@@ -137,14 +138,15 @@ class Sqlite:
             with self.engine.connect() as connection:
                 yield connection
             return
-        with disks.lent(self._beside("reserve")), self.engine.connect() as connection:
+        with disks.lent(self._reserve), self.engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
-            # After a checkpoint, the log's room is used again.
-            driver.execute(f"PRAGMA wal_autocheckpoint = {self._log_fits(driver):d}")
-            try:
-                yield connection
-            finally:
-                driver.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+            with self._room_to_checkpoint(driver) as has_room:
+                # After a checkpoint, the log's room is used again.
+                driver.execute(f"PRAGMA wal_autocheckpoint = {has_room:d}")
+                try:
+                    yield connection
+                finally:
+                    driver.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
 
     def _shrink(self) -> bool:
         """Cut some empty pages off the file, and empty the log. False if no more can go."""
@@ -153,18 +155,23 @@ class Sqlite:
             driver.execute("PRAGMA wal_autocheckpoint = 0")
             empty = _pragma(driver, "auto_vacuum") and _pragma(driver, "freelist_count")
             if empty or self._beside("wal").stat().st_size > disks.FULL_BELOW:
-                with disks.lent(self._beside("reserve")):
-                    if empty and not self._on_full_disk:  # moving pages takes room too
-                        driver.executescript("PRAGMA incremental_vacuum(256)")
-                    if self._log_fits(driver):
+                if empty and disks.held(self._reserve) > 2 * disks.LOAN:  # one is for a delete
+                    with disks.lent(self._reserve):  # moving pages takes room too
+                        driver.executescript("PRAGMA incremental_vacuum(100)")
+                with self._room_to_checkpoint(driver) as has_room:
+                    if has_room:
                         driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 return _pragma(driver, "freelist_count") < empty
         return False
 
-    def _log_fits(self, driver: sqlite3.Connection) -> bool:
-        """That a checkpoint would leave some of the reserve, for the next delete."""
+    @contextmanager
+    def _room_to_checkpoint(self, driver: sqlite3.Connection) -> Iterator[bool]:
+        """Lend what the file would grow by, unless that leaves too little for later deletes."""
         whole = _pragma(driver, "page_count") * _pragma(driver, "page_size")
-        return whole - self.path.stat().st_size < disks.RESERVE / 2
+        growth = max(whole - self.path.stat().st_size, 0)
+        has_room = growth <= disks.held(self._reserve) / 2
+        with disks.lent(self._reserve, growth if has_room else 0):
+            yield has_room
 
     def _beside(self, name: str) -> Path:
         return Path(f"{self.path}-{name}")
