@@ -1,12 +1,12 @@
 // Lists of models, versions and datasets, and what can be done to each.
 
 import { headline } from "./models/scores.js";
-import { call, path, pause, running, unlessGone } from "./shared/api.js";
-import { badge, card, h, heading, link, row, table } from "./shared/dom.js";
-import { attempt, button, outlet } from "./shared/feedback.js";
-import { datasetName, modelName, number, sentence, time } from "./shared/format.js";
-import { ending, pin, statusOf } from "./shared/jobs.js";
-import { goInstead, refresh } from "./shared/navigation.js";
+import { call, path, pause, running, unlessGone } from "./common/api.js";
+import { badge, card, h, heading, link, row, table } from "./common/dom.js";
+import { attempt, button, outlet } from "./common/feedback.js";
+import { datasetName, modelName, number, sentence, time } from "./common/format.js";
+import { ending, pin, statusOf } from "./common/jobs.js";
+import { goInstead, refresh } from "./common/navigation.js";
 
 const PAGE = 50;
 

@@ -2,9 +2,9 @@
 
 import { datasetsView, modelsView, versionsView } from "./lists.js";
 import { modelView } from "./models/model.js";
-import { key, leave, setKey } from "./shared/api.js";
-import { card, field, fill, h, heading, input, link, notice, submit } from "./shared/dom.js";
-import { problem } from "./shared/feedback.js";
+import { key, leave, setKey } from "./common/api.js";
+import { card, field, fill, h, heading, input, link, notice, submit } from "./common/dom.js";
+import { problem } from "./common/feedback.js";
 import { datasetView } from "./tables/dataset.js";
 import { startView } from "./tables/start.js";
 

@@ -1,12 +1,12 @@
 // The same model again with other optimizers or learning rates, side by side.
 
-import { call, path, running, unlessGone } from "../shared/api.js";
-import { card, field, fill, h, input, link, row, submit, table, toggle } from "../shared/dom.js";
-import { attempt, handler, outlet } from "../shared/feedback.js";
-import { digitsBetween, number, numeric } from "../shared/format.js";
-import { ending, statusOf } from "../shared/jobs.js";
-import { remember } from "../shared/navigation.js";
-import { choiceName } from "../shared/wording.js";
+import { call, path, running, unlessGone } from "../common/api.js";
+import { card, field, fill, h, input, link, row, submit, table, toggle } from "../common/dom.js";
+import { attempt, handler, outlet } from "../common/feedback.js";
+import { digitsBetween, number, numeric } from "../common/format.js";
+import { ending, statusOf } from "../common/jobs.js";
+import { remember } from "../common/navigation.js";
+import { choiceName } from "../common/wording.js";
 import { checkPlan } from "../training/form.js";
 import { NOT_STOCHASTIC, stochastic } from "../training/options.js";
 import { plot } from "./plot.js";

@@ -1,6 +1,6 @@
 // How descent went.
 
-import { card, field, h, select } from "../shared/dom.js";
+import { card, field, h, select } from "../common/dom.js";
 import { compareCard } from "./compare.js";
 import { plot } from "./plot.js";
 

@@ -1,7 +1,7 @@
 // What each feature does to the prediction, and what a search for terms chose.
 
-import { card, fill, h, row, table } from "../shared/dom.js";
-import { count, percent } from "../shared/format.js";
+import { card, fill, h, row, table } from "../common/dom.js";
+import { count, percent } from "../common/format.js";
 import { plot } from "./plot.js";
 
 const AT_A_TIME = 6;

@@ -1,8 +1,8 @@
 // Files to and from a model: scoring a table, and the exports.
 
-import { path, request } from "../shared/api.js";
-import { card, field, h, row, save, select } from "../shared/dom.js";
-import { attempt, button, notes, outlet } from "../shared/feedback.js";
+import { path, request } from "../common/api.js";
+import { card, field, h, row, save, select } from "../common/dom.js";
+import { attempt, button, notes, outlet } from "../common/feedback.js";
 import { readingOptions } from "../tables/reading.js";
 import { sender } from "../tables/sender.js";
 

@@ -1,10 +1,10 @@
 // Keeping a model fresh: how far new rows have drifted, how it does on them, and retraining.
 
-import { call, currentVisit, path } from "../shared/api.js";
-import { badge, card, h, link, notice, row, table } from "../shared/dom.js";
-import { button, notes, outlet } from "../shared/feedback.js";
-import { count, modelName, number, percent } from "../shared/format.js";
-import { go } from "../shared/navigation.js";
+import { call, currentVisit, path } from "../common/api.js";
+import { badge, card, h, link, notice, row, table } from "../common/dom.js";
+import { button, notes, outlet } from "../common/feedback.js";
+import { count, modelName, number, percent } from "../common/format.js";
+import { go } from "../common/navigation.js";
 import { readingOptions } from "../tables/reading.js";
 import { sender } from "../tables/sender.js";
 import { evaluationScores } from "./scores.js";

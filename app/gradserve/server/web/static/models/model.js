@@ -1,11 +1,11 @@
 // A model: its job while that runs, and then everything that can be read from it.
 
-import { call, events, path, pause, running } from "../shared/api.js";
-import { badge, card, h, heading, link } from "../shared/dom.js";
-import { attempt, notes, outlet, problem } from "../shared/feedback.js";
-import { count, modelName, number, time } from "../shared/format.js";
-import { ending, pin, statusOf } from "../shared/jobs.js";
-import { go, goInstead, refresh } from "../shared/navigation.js";
+import { call, events, path, pause, running } from "../common/api.js";
+import { badge, card, h, heading, link } from "../common/dom.js";
+import { attempt, notes, outlet, problem } from "../common/feedback.js";
+import { count, modelName, number, time } from "../common/format.js";
+import { ending, pin, statusOf } from "../common/jobs.js";
+import { go, goInstead, refresh } from "../common/navigation.js";
 import { descentCards } from "./descent.js";
 import { effectsCard, searchCard } from "./effects.js";
 import { exportCard, scoreCard } from "./files.js";

@@ -1,8 +1,8 @@
 // A plot from the server, drawn at the width that it is shown at so that its text stays legible.
 
-import { currentVisit, path, request } from "../shared/api.js";
-import { fill, h, save } from "../shared/dom.js";
-import { problem } from "../shared/feedback.js";
+import { currentVisit, path, request } from "../common/api.js";
+import { fill, h, save } from "../common/dom.js";
+import { problem } from "../common/feedback.js";
 
 /** `redraw(query)` fetches it again. Calls that come while it is loading merge into one. */
 export function plot(model, kind, description, query = {}) {

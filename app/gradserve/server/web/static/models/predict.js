@@ -1,9 +1,9 @@
 // Asking a model about one row.
 
-import { call, curl, path, withQuery } from "../shared/api.js";
-import { card, command, field, fill, h, input, row, select, submit } from "../shared/dom.js";
-import { attempt, handler, notes } from "../shared/feedback.js";
-import { cell, count, digitsBetween, interval, number, percent, span } from "../shared/format.js";
+import { call, curl, path, withQuery } from "../common/api.js";
+import { card, command, field, fill, h, input, row, select, submit } from "../common/dom.js";
+import { attempt, handler, notes } from "../common/feedback.js";
+import { cell, count, digitsBetween, interval, number, percent, span } from "../common/format.js";
 
 const LONGEST_ADDRESS = 4000; // proxies refuse much more
 const MOST_CHANCES = 6;

@@ -1,7 +1,7 @@
 // A ready model's equation and coefficients.
 
-import { h, table } from "../shared/dom.js";
-import { count, interval, number } from "../shared/format.js";
+import { h, table } from "../common/dom.js";
+import { count, interval, number } from "../common/format.js";
 
 const ALL_DIGITS = 17; // the server has rounded as far as is safe
 const LONG_TABLE = 12;

@@ -1,9 +1,9 @@
 // How well a model does, and how that was measured.
 
-import { path } from "../shared/api.js";
-import { h, link, table } from "../shared/dom.js";
-import { count, number, percent } from "../shared/format.js";
-import { choiceName } from "../shared/wording.js";
+import { path } from "../common/api.js";
+import { h, link, table } from "../common/dom.js";
+import { count, number, percent } from "../common/format.js";
+import { choiceName } from "../common/wording.js";
 
 const tile = (name, value, ...remarks) =>
   h(

@@ -1,11 +1,11 @@
 // A dataset as it was understood, around the form that trains on it.
 
-import { call, path, running, unlessGone } from "../shared/api.js";
-import { card, fill, h, heading, row, table } from "../shared/dom.js";
-import { attempt, notes, outlet, problem } from "../shared/feedback.js";
-import { cell, count, datasetName, modelName, time } from "../shared/format.js";
-import { ending, statusOf } from "../shared/jobs.js";
-import { goInstead, recall, refresh, remember } from "../shared/navigation.js";
+import { call, path, running, unlessGone } from "../common/api.js";
+import { card, fill, h, heading, row, table } from "../common/dom.js";
+import { attempt, notes, outlet, problem } from "../common/feedback.js";
+import { cell, count, datasetName, modelName, time } from "../common/format.js";
+import { ending, statusOf } from "../common/jobs.js";
+import { goInstead, recall, refresh, remember } from "../common/navigation.js";
 import { trainingForm } from "../training/form.js";
 import { appender, dropCard, rereader, successors } from "./uploads.js";
 

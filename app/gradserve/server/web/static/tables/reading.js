@@ -1,7 +1,7 @@
 // The controls for how a file is read.
 
-import { field, fields, h, input, select } from "../shared/dom.js";
-import { LABELS } from "../shared/wording.js";
+import { field, fields, h, input, select } from "../common/dom.js";
+import { LABELS } from "../common/wording.js";
 
 const DETECT = ["", "Detect"];
 const SEPARATORS = [DETECT, [",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], ["|", "Bar"]];

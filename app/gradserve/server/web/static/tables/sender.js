@@ -1,8 +1,8 @@
 // Sending a file. It stays at hand, so other options never mean finding it again.
 
-import { currentVisit } from "../shared/api.js";
-import { fill, fold, h, notice, row, submit, working } from "../shared/dom.js";
-import { chooser, handler, outlet, problem } from "../shared/feedback.js";
+import { currentVisit } from "../common/api.js";
+import { fill, fold, h, notice, row, submit, working } from "../common/dom.js";
+import { chooser, handler, outlet, problem } from "../common/feedback.js";
 
 /**
  * `work(file, query)` sends it with the options of `reading`, and returns what to show. If the view

@@ -1,7 +1,7 @@
 // The first page: send a table.
 
 import { modelTable, watched } from "../lists.js";
-import { card, fill, h, link } from "../shared/dom.js";
+import { card, fill, h, link } from "../common/dom.js";
 import { dropCard } from "./uploads.js";
 
 export async function startView() {

@@ -1,10 +1,10 @@
 // Making a dataset of a file, and reading that file again in place of it.
 
-import { call, currentVisit, path, request, unlessGone } from "../shared/api.js";
-import { card, fill, h, link, row } from "../shared/dom.js";
-import { attempt, button } from "../shared/feedback.js";
-import { datasetName } from "../shared/format.js";
-import { go, goInstead, recall } from "../shared/navigation.js";
+import { call, currentVisit, path, request, unlessGone } from "../common/api.js";
+import { card, fill, h, link, row } from "../common/dom.js";
+import { attempt, button } from "../common/feedback.js";
+import { datasetName } from "../common/format.js";
+import { go, goInstead, recall } from "../common/navigation.js";
 import { readingOptions } from "./reading.js";
 import { sender } from "./sender.js";
 

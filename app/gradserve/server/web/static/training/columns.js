@@ -1,8 +1,8 @@
 // The table of columns, with the use that training will make of each.
 
-import { h, table } from "../shared/dom.js";
-import { number, sentence, span } from "../shared/format.js";
-import { reworded } from "../shared/wording.js";
+import { h, table } from "../common/dom.js";
+import { number, sentence, span } from "../common/format.js";
+import { reworded } from "../common/wording.js";
 import { onChoice, same, showChoices } from "./draft.js";
 import { kept, LEFT_OUT, useOf, withUse } from "./uses.js";
 

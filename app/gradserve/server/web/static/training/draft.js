@@ -1,8 +1,8 @@
 // The options being chosen. They are the form's only state: every control, and the JSON, shows
 // them and changes them. What each may be, and its default, comes from the server's own schema.
 
-import { call } from "../shared/api.js";
-import { recall, remember } from "../shared/navigation.js";
+import { call } from "../common/api.js";
+import { recall, remember } from "../common/navigation.js";
 
 let schema;
 

@@ -1,11 +1,11 @@
 // The form that trains a model. After each change, it asks the server what training would do.
 
-import { call, curl, currentVisit, path } from "../shared/api.js";
-import { card, command, field, fill, fold, h, input, submit, toggle } from "../shared/dom.js";
-import { attempt, handler, outlet, problem } from "../shared/feedback.js";
-import { count, modelName } from "../shared/format.js";
-import { go } from "../shared/navigation.js";
-import { LABELS } from "../shared/wording.js";
+import { call, curl, currentVisit, path } from "../common/api.js";
+import { card, command, field, fill, fold, h, input, submit, toggle } from "../common/dom.js";
+import { attempt, handler, outlet, problem } from "../common/feedback.js";
+import { count, modelName } from "../common/format.js";
+import { go } from "../common/navigation.js";
+import { LABELS } from "../common/wording.js";
 import { columnTable } from "./columns.js";
 import { bound, draftOf, onChoice, optionSchemas, same, showChoices } from "./draft.js";
 import { advancedOptions } from "./options.js";

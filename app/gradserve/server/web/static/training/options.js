@@ -1,8 +1,8 @@
 // The controls for the options that are not about one column.
 
-import { field, fields, fold, h, input } from "../shared/dom.js";
-import { numeric } from "../shared/format.js";
-import { choiceName, LABELS } from "../shared/wording.js";
+import { field, fields, fold, h, input } from "../common/dom.js";
+import { numeric } from "../common/format.js";
+import { choiceName, LABELS } from "../common/wording.js";
 import { bound, onChoice, showChoices, wordsOf } from "./draft.js";
 
 const GROUPS = {
