@@ -295,3 +295,17 @@ def test_help_imports_no_large_library():
 def test_an_option_given_twice_is_refused(run):
     arguments = ("train", __file__, "--target", "y", "--exclude", "a", "--exclude", "b")
     assert "--exclude is given twice" in run(*arguments).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ("--non-negative b.csv --keep-totals", {"non_negative": True}),
+        ("b.csv --header --fit-intercept false", {"fit_intercept": False}),
+        ("--fit-intercept No --non-negative=true --keep-totals -- b.csv", {"fit_intercept": False}),
+        ("b.csv --missing-values --header --non-negative 1", {"non_negative": True}),
+    ],
+)
+def test_a_boolean_is_true_unless_a_value_follows(run, words, options):
+    model = json.loads(output_of(run("train", "--target", "y", "--json", *words.split())))
+    assert model["options"].items() >= options.items()

@@ -6,10 +6,29 @@ from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
+from typer.core import TyperCommand, TyperOption
 
 Command = Callable[..., None]
 
-_SHAPES = {"array": "A,B", "object": "KEY:VALUE,…", "integer": "N", "boolean": "true|false"}
+_BOOLEAN = "[true|false]"
+_SHAPES = {"array": "A,B", "object": "KEY:VALUE,…", "integer": "N", "boolean": _BOOLEAN}
+_TRUTHS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0", "null", "")
+
+
+class WithBareFlags(TyperCommand):
+    """A boolean is true if no truth value follows it. Typer has no optional values."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = (p for p in self.params if isinstance(p, TyperOption) and not p.is_flag)
+        shapes = {flag: option.metavar for option in options for flag in option.opts}
+        words, rest = list[str](), list(args)
+        while rest and rest[0] != "--":
+            words.append(word := rest.pop(0))
+            if shapes.get(word) == _BOOLEAN and not (rest and rest[0].lower() in _TRUTHS):
+                words.append("true")
+            elif word in shapes and rest:
+                words.append(rest.pop(0))
+        return super().parse_args(ctx, words + rest)
 
 
 def passing_on(*schemas: type[BaseModel]) -> Callable[[Command], Command]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from gradserve.cli.options import as_typed, passing_on
+from gradserve.cli.options import WithBareFlags, as_typed, passing_on
 from gradserve.schemas.datasets import ReadOptions
 from gradserve.schemas.predictions import PredictOptions
 from gradserve.schemas.training import TrainOptions
@@ -21,7 +21,7 @@ Reference = Annotated[str, typer.Argument(metavar="MODEL", help="An id, a name, 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer alone.")]
 
 
-@commands.command()
+@commands.command(cls=WithBareFlags)
 @passing_on(TrainOptions, ReadOptions)
 def train(
     file: File,
@@ -36,7 +36,7 @@ def train(
     calls.train(url, file, {"target": target, **as_typed(options)}, as_json)
 
 
-@commands.command()
+@commands.command(cls=WithBareFlags)
 @passing_on(TrainOptions, ReadOptions)
 def retrain(
     model: Reference,
@@ -51,7 +51,7 @@ def retrain(
     calls.retrain(url, model, file, as_typed(options), as_json)
 
 
-@commands.command()
+@commands.command(cls=WithBareFlags)
 @passing_on(PredictOptions, ReadOptions)
 def predict(
     model: Reference,
@@ -66,7 +66,7 @@ def predict(
     calls.predict(url, model, file, {"explain": explain, **as_typed(options)})
 
 
-@commands.command()
+@commands.command(cls=WithBareFlags)
 @passing_on(ReadOptions)
 def evaluate(
     model: Reference,
@@ -84,7 +84,7 @@ def evaluate(
     calls.evaluate(url, model, file, fields, as_json)
 
 
-@commands.command()
+@commands.command(cls=WithBareFlags)
 @passing_on(ReadOptions)
 def drift(
     model: Reference,
