@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from gradserve import Problem
+from gradserve import Client, GradserveWarning, Problem
 from tests.harness.tables import B
 
 CSV = b"x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n"  # the table B
@@ -132,10 +132,42 @@ def test_a_categorical_of_numbers_is_a_category_in_training_and_prediction(clien
         assert list(client.predict(model, rows)["prediction"]) == pytest.approx([5, 9, 6])
 
 
-def test_a_categorical_of_words_matches_other_spellings(client):
-    frame = pd.DataFrame({"lift": pd.Categorical(["Yes", "no"] * 4), "y": [5, 9] * 4})
-    model = client.train(frame, "y")
-    assert client.predict(model, {"lift": "YES"})["prediction"] == pytest.approx(5)
+@pytest.mark.parametrize("level", ["Yes", "Zone 1", "1st Class", "Q3", "Covid-19"])
+def test_a_categorical_of_words_matches_other_spellings(client, level):
+    levels = [level, level, level.lower(), "other"] * 3
+    model = client.train(pd.DataFrame({"x": pd.Categorical(levels), "y": [5, 5, 5, 9] * 3}), "y")
+    assert len(model.coefficients) == 1
+    assert client.predict(model, {"x": level.upper()})["prediction"] == pytest.approx(5)
+
+
+def test_a_categorical_is_never_read_as_numbers_or_dates(client):
+    forms = ("{}", "-{}.5", "{}%", "US${}", "USD {}", "kr. {}", "{} beds", "{}:30", "2024-0{}")
+    forms += ("March {}, 2024", "Jan-2{}", "Q{} 2024", "Q{}2024", "({})")
+    text = pl.DataFrame({form: [form.format(1), form.format(2), "NA", "NA"] for form in forms})
+    for rows, is_category in ((text, False), (text.cast(pl.Categorical), True)):
+        for column in client.datasets.upload(rows).columns:
+            assert (column.type == "category") == is_category, column.name
+
+
+@pytest.mark.parametrize(("last", "rows"), [((15, 20), 5), ((6, 7), 6)])
+def test_a_frames_total_is_left_out_only_if_it_adds_up_as_in_any_format(api, line, last, rows):
+    columns = {"firm": [*"aabbc", "Total"], "x": [*B["x"], last[0]], "y": [*B["y"], last[1]]}
+    frame, told = pl.DataFrame(columns), []
+    frame.write_parquet(parquet := io.BytesIO())
+    with Client(api.url, on_note=told.append) as client:
+        for form in (frame, pd.DataFrame(columns), columns, io.BytesIO(parquet.getvalue())):
+            assert client.train(form, "y", features=["x"]).metrics.rows == rows
+        for form in (frame, io.BytesIO(parquet.getvalue())):
+            assert client.evaluate(line, form).rows == rows
+        assert client.drift(line, frame).rows == rows
+        assert client.evaluate(line, frame, keep_totals=True).rows == 6
+    assert sum(note.code == "total_rows" for note in told) == 7 * (6 - rows)
+
+
+def test_a_total_that_is_left_out_is_a_warning(api, line):
+    frame = pl.DataFrame({"firm": [*"aabbc", "Total"], "x": [*B["x"], 15], "y": [*B["y"], 20]})
+    with Client(api.url) as client, pytest.warns(GradserveWarning, match="row 6"):
+        client.evaluate(line, frame)
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])

@@ -9,6 +9,11 @@ import polars as pl
 from gradserve.errors import Invalid, quoted, repeats
 from gradserve.schemas.training import numbered_columns
 
+# How a number or a date may begin, unlike Zone 1, Q3 and 1st Class.
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_VALUE = rf"^\W*(?:[A-Z]{{3}}|[A-Z]+\$|kr|zł|Kč|{_MONTH}[A-Za-z]*|Q\d)?\W*\d"
+_ORDINAL = r"^\d+(?i:st|nd|rd|th)\b"
+
 
 def table_of(rows: Any, y: Any = None) -> pl.DataFrame:
     """A frame or an array, with `y` beside it as "y", or beside a frame under its own name."""
@@ -43,7 +48,7 @@ def write_arrow(table: pl.DataFrame, file: IO[bytes]) -> list[str]:
     return [
         column.name
         for column in table
-        if _has_levels_with_digits(column) or (is_typed and _is_digits(column))
+        if _has_levels_like_values(column) or (is_typed and _is_digits(column))
     ]
 
 
@@ -98,10 +103,13 @@ def _series(column: Any) -> pl.Series:
     return _from_objects([None if _is_nan(value) else value for value in column.tolist()])
 
 
-def _has_levels_with_digits(column: pl.Series) -> bool:
+def _has_levels_like_values(column: pl.Series) -> bool:
+    """Whether half of its cells with digits may be numbers or dates. Others may be blanks."""
     if column.dtype not in (pl.Categorical, pl.Enum):
         return False
-    return column.alias("level").unique().cast(pl.String).str.contains(r"\d").any()
+    levels, rows = column.alias("level").value_counts().cast({"level": pl.String})
+    values = rows.filter(levels.str.contains(_VALUE) & ~levels.str.contains(_ORDINAL)).sum()
+    return 0 < 2 * values >= rows.filter(levels.str.contains(r"\d")).sum()
 
 
 def _is_digits(column: pl.Series) -> bool:

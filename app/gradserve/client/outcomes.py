@@ -38,8 +38,9 @@ class GradserveWarning(UserWarning):
 
 
 def warn(note: Note) -> None:
-    """A note that is a warning is issued from the caller's own line."""
-    if note.severity != "warning":
+    """A note that is a warning is issued from the caller's own line. So is one on rows that were
+    left out as totals: a program has no other sign that some of its rows did not count."""
+    if note.severity != "warning" and note.code != "total_rows":
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals["__name__"].startswith(("gradserve.", "contextlib")):
