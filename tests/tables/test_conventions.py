@@ -33,7 +33,7 @@ def learnt(read):
             JANUARY,
         ),
         ("x,y\n24 d5,1\n", {"date_format": "%y d%j"}, "x,y\n24 d32,1\n", FEBRUARY),
-        ("x,y\n31/01/2024,1\n", {}, "x,y\n01/31/2024,1\n", datetime(2024, 1, 31)),
+        ("x,y\n31/01/2024,1\n", {}, "x,y\n2024-01-02,1\n", JANUARY),
         ("x,y\n$1,1\n", {}, "x,y\n2,1\n$3,1\n", 2),
         ("x,y\n10:30,1\n", {}, "x,y\n0:01,1\n", 60),
         ("x,y\n45000,1\n", {"types": {"x": "date"}}, "x,y\n45323,1\n", FEBRUARY),
@@ -98,6 +98,17 @@ def test_what_the_joined_file_would_refuse_is_refused(read, score, learnt, earli
     assert cause in read(text, like=like).profiles["x"].problem
     with pytest.raises(Invalid, match=cause):
         score(text, {"x": like.columns["x"].type}, like=like)
+
+
+@pytest.mark.parametrize("place", [0, 150, 300])
+def test_the_scale_rests_on_all_pieces(read, learnt, place):
+    def problem(earlier, usual, odd):
+        cells = [usual] * place + [odd] + [usual] * (300 - place)
+        text = "x,y\n" + "".join(f"{cell},1\n" for cell in cells)
+        return read(text, like=learnt(f"x,y\n{earlier},1\n"), piece_bytes=400).profiles["x"].problem
+
+    assert "no % sign" in problem("40%", "0.25", "12.5")
+    assert problem("10:30", "60", "36000") is None
 
 
 @pytest.mark.parametrize("far", [99, 999, -999])

@@ -37,6 +37,10 @@ _MESSAGES = {
     ),
     "units": "Read {} as numbers, without the unit. For a category, set `types`.",
     "times": "Read the times in {} as numbers of seconds. For a category, set `types`.",
+    "same_scale": (
+        "The numbers in {} are written otherwise than the earlier ones. Their size shows them to "
+        "be on the same scale, on which 15% is 0.15 and a time is in seconds."
+    ),
     "dashes_as_zero": (
         "Read the dashes in {} as 0, as the accounting format means them. For blanks, list - in "
         "`missing_values`."
@@ -152,6 +156,8 @@ def _codes(reading: Reading, counts: Tally, task: Task) -> Iterator[str]:
         yield "decimal_comma"
     if reading.unit and named(counts, tallies.UNIT):
         yield "times" if reading.unit == CLOCK else "units"
+    if reading.rewritten:
+        yield "same_scale"
     if reading.dash_is_zero and counts[tallies.DASH]:
         yield "dashes_as_zero"
     numeric = total(counts, (*tallies.NUMBERS, tallies.WORDY))

@@ -148,6 +148,8 @@ def test_other_numbers_with_text_are_a_category(column, cells):
         (["12 mg", "14 mg", "3 Mg"], "'mg', 'Mg'"),
         (["10%", "20%", "15"], "percentages"),
         (["10:30", "11:00", "0.45"], "holds times"),
+        (["10:30", "11:00", "0", "45"], "'45' in line 5 is a plain number"),
+        (["5 kg", "6 kg", "$7"], "'$', 'kg'"),
         (["1", "2", "3 kg"], "'3 kg' in line 4"),
     ],
 )
@@ -168,6 +170,14 @@ def test_units_that_clash_are_a_problem(column, cells, named):
 def test_a_dash_is_zero_only_in_the_accounting_format(column, amount, dash, value):
     cells = [amount] * 100 + [dash]
     assert column(*cells, piece_bytes=300).columns["x"] == [1250.5] * 100 + [value]
+
+
+@pytest.mark.parametrize(("cell", "value"), [("10%", 0.1), ("0:10", 600)])
+@pytest.mark.parametrize("zero", ["0", "0.0", " 0 "])
+def test_a_plain_zero_or_a_listed_blank_suits_any_scale(column, read, cell, value, zero):
+    assert column(cell, cell, zero).columns["x"] == [value, value, 0]
+    cells = {"x": [cell, cell, cell, 0, -1]}
+    assert read(cells, missing_values=["-1"]).columns["x"] == [value] * 3 + [0, None]
 
 
 @pytest.mark.parametrize(("early", "late"), [("1.5%", "2.5"), ("2.5", "1.5%")])

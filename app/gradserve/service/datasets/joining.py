@@ -10,6 +10,7 @@ from gradserve.errors import Invalid, quoted
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
 from gradserve.tables import Conventions, Profile, Style, Table, merge_profiles, with_spellings
+from gradserve.tables.values.scales import is_scaled
 
 Tables = Mapping[str, Table]  # by the file's key
 Types = dict[str, ColumnType]  # by column
@@ -125,12 +126,16 @@ def _agreed(kind: ColumnType, styles: list[Style], profiles: list[Profile]) -> S
         for value in style.sentinels
         if style.literal or not any((p.low or 0) < value < (p.high or 0) for p in profiles)
     }
-    ends = [end for style in styles for end in style.span or () if end not in sentinels]
+    # Files of plain numbers are held to the size of those that have a unit or a sign.
+    marked = [style for style in styles if style.unit or style.notation]
+    first = marked[0] if marked else Style(kind)
+    measured = marked if is_scaled(first) else styles
+    ends = [end for style in measured for end in style.span or () if end not in sentinels]
     agreed = Style(
         kind,
         convention=conventions.pop() if len(conventions) == 1 else None,
-        unit=next((style.unit for style in styles if style.unit), None),
-        notation=next((style.notation for style in styles if style.notation), None),
+        unit=first.unit,
+        notation=first.notation,
         dash_is_zero=any(style.dash_is_zero for style in styles) or None,
         epoch=next((style.epoch for style in styles if style.epoch), None),
         sentinels=tuple(sorted(sentinels)),
@@ -150,9 +155,9 @@ def _differs(profile: Profile, own: Style | None, agreed: Style) -> bool:
     if own is None or own.type != agreed.type:
         return profile.type != agreed.type or bool(profile.problem)
     low, high = profile.low or 0, profile.high or 0
+    may_be_plain = not (own.unit or own.notation or is_scaled(agreed))
     return (
-        own.unit not in (None, agreed.unit)
-        or own.notation not in (None, agreed.notation)
+        not (may_be_plain or (own.unit, own.notation) == (agreed.unit, agreed.notation))
         or not set(own.sentinels) <= set(agreed.sentinels)
         or any(low <= value <= high for value in set(agreed.sentinels) - set(own.sentinels))
         or any(agreed.speller(level) != level for level in profile.levels or ())

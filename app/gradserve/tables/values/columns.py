@@ -13,6 +13,7 @@ from gradserve.tables.values.cells import as_text, labels, stripped
 from gradserve.tables.values.dates import DAY_FIRST, MONTH_FIRST, read_dates
 from gradserve.tables.values.numbers import LEDGER_DASH, read_numbers
 from gradserve.tables.values.readings import Reading, notations
+from gradserve.tables.values.scales import PERCENT_SIGN, is_scaled, written_otherwise
 from gradserve.tables.values.tallies import SIGN, UNIT, Tally, named
 from gradserve.tables.values.units import CLOCK
 
@@ -38,13 +39,16 @@ def convert(columns: list[pl.Series], reading: Reading, options: ReadOptions) ->
     if reading.fault == "ambiguous":
         other = replace(reading, convention="," if reading.type == "number" else MONTH_FIRST)
         misfits = (values != _read(cells, other, options)[0]).arg_true()
+    if reading.fault == "scale":
+        misfits = written_otherwise(cells, values, reading)
     if reading.fault:
         values = stripped(as_text(cells), options.missing_values)
     culprits = {} if misfits is None else _first_of_each(misfits, height)
     if columns[1:]:
         parts = (values.slice(n * height, height) for n in range(len(columns)))
         return [Converted(part, culprits.get(n)) for n, part in enumerate(parts)]
-    settled = reading.proven and not (culprits or reading.fault or reading.unit or "%" in signs)
+    plain = not (reading.unit or is_scaled(reading) or PERCENT_SIGN in signs)
+    settled = reading.proven and plain and not (culprits or reading.fault)
     if settled and reading.convention and not _hides_dashes(cells, values):
         counts = {reading.convention: values.count(), **{SIGN + sign: 1 for sign in signs}}
         return [Converted(values, counts=counts)]
@@ -78,16 +82,19 @@ def describe_fault(
 ) -> str:
     """Why a column cannot be used, and the way out. `cell` comes from `quote_cell`."""
     column = f"Column {quoted(name)}"
-    last_resort = "" if scoring else ", or make the column a category with `types`"
+    last_resort = "" if scoring or reading.span else ", or make the column a category with `types`"
     if reading.fault == "currencies":
         signs = notations(reading, counts)
         return f"{column} mixes the currencies {quoted(*signs)}. Convert the amounts to one."
     if reading.fault == "units":
-        units = quoted(*dict.fromkeys([reading.notation or reading.unit, *named(counts, UNIT)]))
+        found = [*notations(reading, counts), reading.unit != CLOCK and reading.unit]
+        units = quoted(*dict.fromkeys(filter(None, [*found, *named(counts, UNIT)])))
         example = f", as in {cell}" if cell else ""
         return f"{column} mixes the units {units}{example}. Convert them to one{last_resort}."
     if reading.fault == "percent":
         return f"{column} mixes percentages with plain numbers. Write all alike{last_resort}."
+    if reading.fault == "scale":
+        return f"{column} {_other_scale(reading, cell or 'one cell')}{last_resort}."
     if reading.fault == "yearless":
         return (
             f"{column} is ambiguous: in a date such as Jan-21, the number may be the day or the "
@@ -112,6 +119,23 @@ def describe_fault(
     return (
         f"{column} holds {reading.type}s, but {cell or 'one cell'} is not {expected}. Correct it, "
         f"list it in `missing_values`, set `{override}`{last_resort}."
+    )
+
+
+def _other_scale(reading: Reading, cell: str) -> str:
+    if reading.unit == CLOCK:
+        return (
+            f"holds times, but {cell} is a plain number, which may count hours, minutes or "
+            f"seconds. Write it as {reading.notation or 'a time'}"
+        )
+    if is_scaled(reading):
+        return (
+            f"holds percentages, but {cell} has no % sign, and the numbers are too large to "
+            "be sure that they are fractions. Add the sign"
+        )
+    return (
+        f"holds plain numbers, but {cell} is a percentage, and 15% would be read as 0.15, far "
+        "below them. Write it without the sign"
     )
 
 

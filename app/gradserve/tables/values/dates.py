@@ -72,7 +72,8 @@ _QUARTERS = {"Q1": "01", "Q2": "04", "Q3": "07", "Q4": "10"}
 # How a count is written, the microseconds in each step, and the step at which 1970 begins.
 _EPOCHS = {
     "days": (r"^[1-9][0-9]{4}(?:[.,][0-9]+)?$", 86_400e6, 25_569),
-    "milliseconds": ("^-?[0-9]{1,14}$", 1e3, 0),
+    # A shorter count is of seconds, unless it makes a round hour of early 1970.
+    "milliseconds": ("^(?:0|-?[0-9]{11,14}|-?[0-9]{2,5}0{5})$", 1e3, 0),
 }
 _EARLIEST, _LATEST = datetime(1000, 1, 1), datetime.max
 

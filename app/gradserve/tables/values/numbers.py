@@ -14,6 +14,7 @@ CURRENCY = (
     r"(?:US|AU|CA|NZ|HK|[ACRS])?[$€£¥₹₩₽₺₪₫฿₴₦₱]|kr\.?|zł|Kč"
     "|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
 )
+_SIGN = f"{CURRENCY}|%"
 _GAPS = " \u00a0\u202f\u2009'’"  # group thousands under either decimal mark
 _SPACE = "[ \u00a0\u202f]*"
 
@@ -92,7 +93,7 @@ def spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _signs_in(numbers: pl.Series) -> list[str]:
-    return numbers.str.extract(f"{CURRENCY}|%", 0).drop_nulls().unique().to_list()
+    return numbers.str.extract(_SIGN, 0).drop_nulls().unique().to_list()
 
 
 def _in_unit(text: pl.Series, decimal: str, style: Style) -> pl.Series:
@@ -101,9 +102,10 @@ def _in_unit(text: pl.Series, decimal: str, style: Style) -> pl.Series:
     if unit == CLOCK:
         seconds, forms = clocks(text)
         seconds = where(forms == notation, seconds) if notation else seconds
-        return seconds.fill_null(spelled_numbers(text, decimal))
-    if notation:
-        text = where(text.str.extract(CURRENCY, 0).fill_null(notation) == notation, text)
+        return seconds.fill_null(spelled_numbers(where(~text.str.contains(_SIGN), text), decimal))
+    if notation or unit:
+        signs = text.str.extract(_SIGN, 0)
+        text = where(signs.is_null() | signs.eq_missing(notation), text)
     if unit:
         sizes, units = measures(text)
         text = where(units == unit, sizes).fill_null(text)

@@ -14,10 +14,13 @@ from gradserve.tables.values.dates import (
     may_be_days,
     order_of,
 )
-from gradserve.tables.values.tallies import Tally, filled_cells, named, total
+from gradserve.tables.values.scales import PERCENT_SIGN, keeps_scale
+from gradserve.tables.values.tallies import Tally, filled_cells, named, plain_cells, total
 from gradserve.tables.values.units import CLOCK, KNOWN_UNIT, LONG_CLOCK
 
-Fault = Literal["misfit", "ambiguous", "currencies", "units", "percent", "yearless", "lost"]
+Fault = Literal[
+    "misfit", "ambiguous", "currencies", "units", "percent", "scale", "yearless", "lost"
+]
 
 _CONVENTIONS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST), "category": ()}
 
@@ -31,6 +34,8 @@ class Reading(Style):
     proven: bool = field(default=False, compare=False)
     # Its cells allow both, and the rest of the file tipped the balance.
     presumed: bool = field(default=False, compare=False)
+    # Its numbers are written otherwise than the earlier ones, but have their size.
+    rewritten: bool = field(default=False, compare=False)
 
 
 def decide(
@@ -52,7 +57,7 @@ def decide(
             )
         elif reading.convention is None and reading.type == "date":
             readings[position] = _with_order(reading, tally, shown["date"], style)
-    return readings
+    return list(map(_with_scale, readings, counts, expected))
 
 
 def styles_of(
@@ -71,8 +76,9 @@ def styles_of(
 
 
 def notations(style: Style, tally: Tally) -> list[str]:
-    """The currencies or the forms of time in a column of numbers, those of earlier rows first."""
+    """The currencies, % or forms of time in a column of numbers, those of earlier rows first."""
     forms = [form for form in (CLOCK, LONG_CLOCK) if tally[tallies.UNIT + form]]
+    forms += [PERCENT_SIGN] if tally[tallies.PERCENT] and not plain_cells(tally) else []
     found = [style.notation, *sorted(named(tally, tallies.SIGN)), *forms]
     return list(dict.fromkeys(filter(None, found))) if style.type == "number" else []
 
@@ -133,8 +139,9 @@ def _by_own_cells(tally: Tally, expected: Style | None, options: ReadOptions) ->
 
 
 def _with_doubts(reading: Reading, tally: Tally, earlier: str | None, is_new: bool) -> Reading:
-    """On dates. 01/02/2024 must not change its meaning with the rows that come beside it."""
-    if earlier and tally[tallies.EITHER_ORDER] and reading.convention not in (None, earlier):
+    """On dates. A source that has turned its order round must be stopped when it shows: up to
+    the twelfth of each month, its files would be misread with no sign."""
+    if earlier and reading.convention not in (None, earlier):
         return replace(reading, convention=earlier, fault="misfit")
     if is_new and may_be_days(named(tally, tallies.MONTH)):
         return replace(reading, fault="yearless")
@@ -142,22 +149,34 @@ def _with_doubts(reading: Reading, tally: Tally, earlier: str | None, is_new: bo
 
 
 def _with_unit(reading: Reading, tally: Tally, is_new: bool) -> Reading:
-    """A clock is taken only by a column that is new: an earlier one may have counted hours."""
+    """A clock is taken only by a column with no earlier numbers: those may have counted hours."""
     units, unit = named(tally, tallies.UNIT), reading.unit
     meant = [CLOCK if found == LONG_CLOCK else found for found in units]
-    if unit is None and 2 * sum(units.values()) > filled_cells(tally):
-        unit = meant[0] if is_new or meant[0] != CLOCK else None
+    if unit is None and 2 * sum(units.values()) > filled_cells(tally) - tally[tallies.ZERO]:
+        unit = meant[0] if (is_new and not reading.span) or meant[0] != CLOCK else None
     fault: Fault | None = None
-    if len(notations(reading, tally)) > 1:
-        fault = "units" if CLOCK in meant else "currencies"
-    elif unit and units and meant != [unit]:
+    signs = notations(reading, tally)
+    if signs[1:]:
+        fault = "units" if CLOCK in (unit, *meant) or PERCENT_SIGN in signs else "currencies"
+    elif unit and ((units and meant != [unit]) or (signs and unit != CLOCK)):
         fault = "units"
-    elif (units and not unit) or (unit == CLOCK and total(tally, tallies.FRACTIONS)):
+    elif units and not unit:
         fault = "misfit"
-    elif is_new and 0 < tally[tallies.PERCENT] < total(tally, tallies.NUMBERS):
+    elif unit == CLOCK and units and plain_cells(tally):
+        fault = "scale"
+    elif (is_new or reading.span) and tally[tallies.PERCENT] and plain_cells(tally):
         fault = "percent"
     zeros = _holds_ledger_zeros(tally) if reading.dash_is_zero is None else reading.dash_is_zero
     return replace(reading, unit=unit, fault=fault, dash_is_zero=zeros)
+
+
+def _with_scale(reading: Reading, tally: Tally, earlier: Style | None) -> Reading:
+    if reading.fault or not (earlier and earlier.span and tallies.changes_writing(tally, earlier)):
+        return reading
+    largest = max(map(float, named(tally, f"{tallies.LARGEST}{reading.convention}")), default=0)
+    if keeps_scale(largest, earlier):
+        return replace(reading, rewritten=True)
+    return replace(reading, fault="scale")
 
 
 def _with_decimal(

@@ -6,6 +6,7 @@ Tallies add up across pieces, so a column's type rests on all of its cells, howe
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -26,9 +27,12 @@ from gradserve.tables.values.numbers import (
     CURRENCY,
     LEDGER_DASH,
     LEDGER_STYLE,
+    numbers_among,
     plain_numbers,
+    read_numbers,
     spelled_numbers,
 )
+from gradserve.tables.values.scales import is_scaled
 from gradserve.tables.values.units import clocks, measures
 
 Tally = Counter[str]
@@ -50,6 +54,8 @@ UNIT = "unit "  # followed by the unit
 DASH = "dash"  # as the accounting format writes a zero
 LEDGER = "ledger"  # what only the accounting format writes
 PERCENT = "percent"
+ZERO = "zero"  # or a listed blank: a plain number that is the same on any scale
+LARGEST = "largest "  # followed by a decimal mark, and the size that it gives to the largest cell
 RATIO = "ratio"  # a time that may be a dilution: 1:20
 MONTH = "in month "  # followed by a month, and its year or its day: jan-21
 LOST = "lost"  # the file does not hold the cell's value
@@ -90,6 +96,11 @@ def tally(columns: Sequence[pl.Series], style: Style | None, options: ReadOption
         )
         for place, kinds, count in found.drop_nulls().group_by("place", "kinds").sum().iter_rows():
             counts[place].update(dict.fromkeys(kinds.split(_AND), count))
+    for cells, own in zip(columns, counts, strict=True):
+        if style and changes_writing(own, style):
+            for mark in ".,":
+                read = read_numbers(cells, replace(style, convention=mark), options.missing_values)
+                own[f"{LARGEST}{mark}{read.values.abs().max() or 0!r}"] = 1
     return counts
 
 
@@ -99,6 +110,18 @@ def total(counts: Tally, kinds: Iterable[str]) -> int:
 
 def filled_cells(counts: Tally) -> int:
     return total(counts, (*NUMBERS, *DATES, WORDY, TEXT))
+
+
+def plain_cells(counts: Tally) -> int:
+    """The numbers other than zero that are no percentages or times, and have no unit."""
+    return (
+        total(counts, NUMBERS) - total(counts, (PERCENT, ZERO)) - sum(named(counts, UNIT).values())
+    )
+
+
+def changes_writing(counts: Tally, earlier: Style) -> bool:
+    """Whether plain numbers follow percentages or times, or percentages follow plain numbers."""
+    return bool(plain_cells(counts) if is_scaled(earlier) else counts[PERCENT])
 
 
 def named(counts: Tally, prefix: str) -> dict[str, int]:
@@ -120,6 +143,8 @@ def _count_quickly(
         return as_text(cells)
     real, text = split(cells)
     counts[NUMBER] = 0 if real is None else real.count()
+    if real is not None and text is not None:
+        counts[ZERO] = int(real.is_in([0.0, *numbers_among(options.missing_values, ".")]).sum())
     if text is None or options.missing_values:
         return text
     text = _count_plain_numbers(text, counts)
@@ -136,12 +161,13 @@ def _count_plain_numbers(text: pl.Series, counts: Tally) -> pl.Series:
     for mark in ".,":
         if any(map(re.compile(_PROOF.replace("#", mark)).fullmatch, opening)):
             # The mark is proven, and the kinds of the other numbers no longer matter.
-            plain = plain_numbers(text, mark).is_not_null()
-            counts[mark] += int(plain.sum())
-            return text.filter(~plain)
-    plain = plain_numbers(text, ".").is_not_null()
-    if not plain.any():
+            values = plain_numbers(text, mark)
+            counts.update({mark: values.count(), ZERO: int((values == 0).sum())})
+            return text.filter(values.is_null())
+    values = plain_numbers(text, ".")
+    if not (plain := values.is_not_null()).any():
         return text
+    counts[ZERO] += int((values == 0).sum())
     numbers = text if plain.all() else text.filter(plain)
     pointed = _matches(numbers, r"\.")
     torn = _matches(numbers, _POINT_OR_THOUSANDS) if pointed else 0
@@ -187,7 +213,7 @@ def _number_kinds(text: pl.Series) -> pl.Series:
     }
     found = _first(kinds)
     found = _joined(found, SIGN + where(found.is_not_null(), text).str.extract(CURRENCY, 0))
-    return _joined(found, _first({PERCENT: text.str.ends_with("%")}))
+    return _joined(found, _first({PERCENT: text.str.ends_with("%"), ZERO: point == 0}))
 
 
 def _date_kinds(text: pl.Series, date_format: str | None, style: Style | None) -> pl.Series:
@@ -203,7 +229,8 @@ def _date_kinds(text: pl.Series, date_format: str | None, style: Style | None) -
 
 def _measure_kinds(text: pl.Series) -> pl.Series:
     (sizes, units), forms = measures(text), clocks(text)[1]
-    measured = _joined(_number_kinds(sizes).replace(CODE, NUMBER), UNIT + units)
+    numbers = _number_kinds(sizes).str.strip_suffix(_AND + ZERO).replace(CODE, NUMBER)
+    measured = _joined(numbers, UNIT + units)
     timed = _joined(NUMBER + _AND + UNIT + forms, _first({RATIO: text.str.contains(_RATIO)}))
     return measured.fill_null(timed).fill_null(_first({WORDY: text.str.contains(_WORDY)}))
 
