@@ -142,6 +142,14 @@ def test_retrain_adds_rows_and_may_reset_an_option(api, run):
     )
 
 
+def test_retrain_without_rows_takes_options_in_every_form(api, run):
+    old = api.train(B, seed=5)["id"]
+    words = ["--penalty", "strength:0.5", "--log", "x,y", "--seed", "", "--non-negative"]
+    options = json.loads(output_of(run("retrain", old, "--json", *words)))["options"]
+    assert (options["penalty"]["strength"], options["log"]) == (0.5, ["x", "y"])
+    assert (options["seed"], options["non_negative"]) == (0, True)
+
+
 def test_evaluate_prints_both_models_and_their_difference(api, run, line):
     mean = api.train(B, features=[])["id"]
     shown = output_of(run("evaluate", line, "b.csv", "--compare", mean))

@@ -48,10 +48,15 @@ class Body:
             unset = {name: "" for name, value in options.items() if value is None}
             files = {"file": (self.filename, self.file)}
             return {"params": as_fields(query) | unset, "data": fields, "files": files}
-        reading = {n: v for n, v in options.items() if n in ReadOptions.model_fields}
-        document = {n: v for n, v in options.items() if n not in reading} | self.document
+        # Only a query reads a,b as a list, which the command line needs when it sends no rows.
+        in_query = {
+            name: value
+            for name, value in options.items()
+            if name in ReadOptions.model_fields or (isinstance(value, str) and not self.document)
+        }
+        document = {n: v for n, v in options.items() if n not in in_query} | self.document
         return {
-            "params": as_fields({**query, **reading}),
+            "params": as_fields({**query, **in_query}),
             "content": _as_json(document),
             "headers": {"Content-Type": "application/json"},
         }
