@@ -85,6 +85,7 @@ def test_remedies_stand_in_for_every_word_about_the_api(api, dataset):
         notes(api.train(B, log=["y"]))["log_target"],
         notes(api.train({"x": [1, 2, 3, 4, 5], "y": [0, 0, 1, 4, 30]}))["below_zero"],
         refusal("POST", "/train", data={"x": [1, 2, 3], "y": list("abc")}, target="y"),
+        notes(api.post("/datasets", {"data": {"phone": [1, 2]}}))["possible_codes"],
         refusal("DELETE", "/models/plan-pinned@1"),
         refusal("GET", "/models/nobody"),
         refusal("GET", "/datasets/nothing"),
