@@ -28,6 +28,13 @@ def texts(response):
     return [text.text for text in picture(response).iter(f"{SVG}text")]
 
 
+def test_a_legend_names_limits_only_where_some_are_drawn(api):
+    x = list(range(12))
+    for y, named in (([0] * 6 + [1] * 6, False), ([0, 0, 1] * 2 + [1, 1, 0] * 2, True)):
+        model = api.train({"x": x, "y": y})
+        assert ("95% limits" in texts(plot(api, model, "coefficients"))) == named
+
+
 def test_every_kind_of_model_gives_each_plot_or_says_why_not(api, kinds):
     logged, refusals = len(api.log), {}
     for name, options in kinds.items():

@@ -73,7 +73,7 @@ def draw_effects(figure: Figure, effects: Effects, level: float, letters: int) -
     axes, places = figure.subplots(), np.arange(len(effects.terms))
     axes.axvline(0, color=MUTED, lw=0.8)
     axes.plot(effects.values, places, "o", color=BLUE, ms=5)
-    if effects.limits is not None:
+    if effects.limits is not None and np.isfinite(effects.limits).any():
         axes.hlines(places, *effects.limits.T, color=BLUE, label=f"{100 * level:g}% limits")
         legend(figure, 1)
     axes.set_yticks(places, labels(effects.terms, letters))
