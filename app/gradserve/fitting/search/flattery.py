@@ -6,6 +6,8 @@ from gradserve.model.fitted import FittedModel
 from gradserve.schemas.base import Schema
 from gradserve.schemas.models import Result, Search
 
+_ERRORS = ("rmse", "mae", "median_error", "log_loss", "brier", "pinball_loss")
+
 
 def unflattered(result: Result, model: FittedModel, found: Search) -> tuple[Result, FittedModel]:
     factor, statistics = found.optimism, model.statistics
@@ -25,13 +27,7 @@ def _worsened(scores: Schema | None, prefix: str, factor: float) -> Schema | Non
     changed = {}
     for name, value in scores:
         if name.startswith(prefix) and isinstance(value, float):
-            if (kind := name.removeprefix(prefix)) in (
-                "rmse",
-                "mae",
-                "log_loss",
-                "brier",
-                "pinball_loss",
-            ):
+            if (kind := name.removeprefix(prefix)) in _ERRORS:
                 changed[name] = value * factor
             elif kind == "deviance":
                 changed[name] = value * factor**2
