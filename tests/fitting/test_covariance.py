@@ -71,6 +71,32 @@ def test_an_uneven_spread_gets_hc3():
     assert errors_of(found) == approx(peer(data, cov_type="HC3").bse, rel=1e-8)
 
 
+@pytest.mark.parametrize(("slope", "kind"), [(0.08, "classical"), (0.4, "hc3")])
+def test_a_spread_must_vary_enough_to_change_the_errors(slope, kind):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5000, 4))
+    data = columns(x, x[:, 1] + np.exp(slope * x[:, 0]) * random.normal(size=5000))
+    found, ratios = summary(fitted(data)), peer(data, cov_type="HC3").bse / peer(data).bse
+    assert (found.standard_errors, "spread" in found.why) == (kind, True)
+    assert (abs(ratios - 1).max() < 0.1) == (kind == "classical")
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"shop_id": np.arange(60) % 10}, {"day": np.arange(60).astype("datetime64[D]")}]
+)
+def test_an_exact_fit_says_so_unless_an_option_chose_its_errors(more):
+    data = {"x": np.arange(60) ** 2 / 7, "y": np.arange(60) ** 2 * 0.3 + 1, **more}
+    found = summary(fitted(data))
+    assert (found.standard_errors, "exact" in found.why) == ("classical", True)
+    assert summary(fitted(data, standard_errors="hc3")).why == "the options say so"
+
+
+def test_a_group_of_wild_rows_leaves_a_quantiles_errors_finite():
+    data = grouped(np.random.default_rng(0), 200)[0]
+    data["y"][:10] += 1e9
+    assert np.isfinite(errors_of(summary(fitted(data, family="quantile")))).all()
+
+
 def test_a_level_that_occurs_once_leaves_the_other_errors_as_they_were():
     data = {"x": [*B["x"], 9], "y": [*B["y"], 0], "kind": list("aaaaab")}
     intercept, slope, lone = errors_of(summary(fitted(data, standard_errors="hc3")))

@@ -5,8 +5,9 @@ import pytest
 from pytest import approx
 
 from tests.harness.fits import codes, fitted, scored, summary
+from tests.harness.sources import shops
 from tests.harness.tables import columns
-from tests.harness.worlds import WORLDS, honesty, independent, uneven
+from tests.harness.worlds import WORLDS, grouped, honesty, independent, time_ordered, uneven
 
 
 @pytest.mark.parametrize("name", WORLDS)
@@ -44,6 +45,47 @@ def test_patients_features_of_noise_teach_nothing():
     assert (done.result.validation.by, done.result.validation.column) == ("group", "patient_id")
     assert done.result.metrics.cv_r2 < 0
     assert sum(term.p < 0.05 for term in summary(done).terms) <= 4
+
+
+@pytest.mark.parametrize("count", [3, 5])
+def test_a_few_shops_give_a_true_error_and_true_tests(count):
+    """Five can be held out. Of three, the model says that it speaks of them alone."""
+    random, ratios, inside, p_values = np.random.default_rng(0), [], [], []
+    for traits in random.normal(size=(40, count, 3)):
+        done = fitted(shops(random, 500, traits).to_dict())
+        assert ("few_groups" in codes(done)) == (count == 3)
+        later = shops(random, 1000, traits if count == 3 else random.normal(size=(100, 3)))
+        scores, y = scored(done, later.to_dict(), interval=0.9), later["y"].to_numpy()
+        ratios.append(np.sqrt(np.mean((y - scores.predictions) ** 2)) / done.result.validation.rmse)
+        inside.append(np.mean((scores.bounds[0] <= y) & (y <= scores.bounds[1])))
+        p_values += [term.p for term in summary(done).terms if term.term == "size"]
+    assert np.median(ratios) == approx(1, abs=0.15)
+    assert 0.87 < np.mean(inside) < 0.97
+    assert np.mean(np.less(p_values, 0.05)) <= 0.1
+
+
+def tails(world, level, seeds=12, **options):
+    """The shares of later outcomes that fall below their interval, and above it."""
+    shares = []
+    for seed in range(seeds):
+        table, later = world(np.random.default_rng(seed), 1000)
+        lower, upper = scored(fitted(table, **options), later, interval=level).bounds
+        shares.append([np.mean(later["y"] < lower), np.mean(later["y"] > upper)])
+    return np.mean(shares, axis=0)
+
+
+@pytest.mark.parametrize("world", [time_ordered, grouped])
+@pytest.mark.parametrize("quantile", [0.1, 0.9])
+def test_a_quantiles_interval_misses_on_both_sides_alike(world, quantile):
+    assert tails(world, 0.9, family="quantile", quantile=quantile) == approx([0.05] * 2, abs=0.03)
+
+
+def test_skewed_errors_in_groups_get_a_skewed_interval():
+    def world(random, rows):
+        tables = grouped(random, rows)
+        return [own | {"y": np.exp((own["y"] - 2 * own["x1"]) / 2)} for own in tables]
+
+    assert tails(world, 0.8) == approx([0.1, 0.1], abs=0.03)
 
 
 def test_a_tuned_score_is_not_the_luckiest_of_those_tried():

@@ -40,6 +40,12 @@ def sample_of(data, **options):
         ),
         ({"user_id": np.arange(ROWS) % 199}, {}, ("rows", None)),
         ({"user_id": np.arange(ROWS) % 3}, {}, ("rows", None)),
+        ({"shop_id": np.arange(ROWS) % 4}, {}, ("group", "shop_id")),
+        (
+            {"status_id": np.arange(ROWS) % 7, "user_id": np.arange(ROWS) % 50},
+            {},
+            ("group", "user_id"),
+        ),
         ({"user_id": np.arange(ROWS) % 20}, {"categorical": ["user_id"]}, ("rows", None)),
         ({"ward": list("abcd") * 50}, {"validation": {"group": "ward"}}, ("group", "ward")),
     ],

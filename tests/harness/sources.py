@@ -44,3 +44,12 @@ def days(random, rows, later=False):
     dates = [datetime(2020, 1, 1) + timedelta(int(n)) for n in day]
     y = 0.02 * day + weather + price + lingering
     return pl.DataFrame({"day": dates, "weather": weather, "price": price, "y": y})
+
+
+def shops(random, rows, traits):
+    """Rows of a few shops. Each has `traits`: a size, a level of prices and an effect."""
+    own = random.integers(len(traits), size=rows)
+    size, level, effect = traits[own].T
+    price, rain = level + random.normal(size=rows), random.normal(size=rows)
+    y = price + 2 * rain + effect + random.normal(size=rows)
+    return pl.DataFrame({"shop_id": own, "size": size, "price": price, "rain": rain, "y": y})

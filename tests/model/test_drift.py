@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from gradserve.model.drift import counts_of, drift_of
 from tests.harness.fits import fitted
 from tests.harness.server import notes, ok, refused
-from tests.harness.sources import days, long_tailed, mixed, patients
+from tests.harness.sources import days, long_tailed, mixed, patients, shops
 
 col = pl.col
 
@@ -46,6 +46,14 @@ def test_fresh_rows_from_the_same_source_raise_no_alarm(random, source, options)
     sizes = (1, 5, 30, 30, 300, 300, 5000)
     alarms = [drift(m, source(random, n, later=True)).notes for m in models for n in sizes]
     assert not any(alarms)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 7])
+def test_the_rows_of_one_of_a_few_shops_are_no_drift_but_a_change_in_them_is(random, count):
+    for traits in random.normal(size=(5, count, 3)):
+        model, one = trained(shops(random, 1000, traits)), shops(random, 300, traits[:1])
+        assert not drift(model, one).notes
+        assert drift(model, one.with_columns(col("rain") + 2)).drifted == ["rain"]
 
 
 @pytest.mark.parametrize("rows", [50, 5000])

@@ -8,7 +8,7 @@ from gradserve import limits
 from gradserve.errors import figure, quoted
 from gradserve.features.encoding import Encoding
 from gradserve.fitting.solvers.estimate import Estimate
-from gradserve.fitting.splits import Split
+from gradserve.fitting.splits import Bins, Split
 from gradserve.model.findings import below_zero
 from gradserve.regression.descent.loop import CONVERGED, Solution
 from gradserve.regression.descent.plan import Plan, iterations_to_shrink, safe_rate
@@ -119,9 +119,9 @@ def score_notes(metrics: Metrics, split: Split, has_terms: bool, pools: bool) ->
         what = {"rows": "rows", "time": "rows or times", "group": "rows or groups"}[split.by]
         message = f"There are too few {what} for {split.folds} folds, so there is no validation."
         return [Note(code="too_few_rows", message=message)]
+    notes = [_few_groups(split.few_groups)] if split.few_groups else []
     if not baseline or not has_terms:
-        return []
-    notes = []
+        return notes
     if errors.against_baseline >= 0.99:
         message = (
             f"On rows that it has not seen, the model's {name} ({figure(held_out)}) is no "
@@ -139,6 +139,15 @@ def score_notes(metrics: Metrics, split: Split, has_terms: bool, pools: bool) ->
         )
         notes.append(Note(code="overfit", message=message))
     return notes
+
+
+def _few_groups(groups: Bins) -> Note:
+    message = (
+        f"{quoted(*groups.columns)} has only {len(groups)} values, too few to hold out. The "
+        "held-out error and the intervals are for more rows of these groups, not for a new one. "
+        "Name it in features to give each its own level."
+    )
+    return Note(code="few_groups", message=message, columns=groups.columns)
 
 
 def no_inference(estimate: Estimate, freedom: int) -> str | None:

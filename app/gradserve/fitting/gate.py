@@ -24,6 +24,7 @@ from gradserve.tables import conformed, matching_names
 TENFOLD = 7  # a change of units, with room for the target to have moved as well
 # How much more error is clearly more. Scores in time order rest on fewer, less alike stretches.
 WORSE, WORSE_IN_TIME, WORSE_ON_OTHER_ROWS = 1.1, 1.5, 1.5
+STEADY_GROUPS = 20  # with fewer, one more group can change the held-out error out of recognition
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,11 @@ class Version:
 
 def objection(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | None:
     """Why `new`, which was fitted to `rows`, should not go live."""
+    encoding = new.model.encoding
     return (
-        next(
-            _refusals(new.model.encoding, _named_as(new.model.encoding, live.model.encoding)), None
-        )
+        next(_refusals(encoding, _named_as(encoding, live.model.encoding)), None)
         or _rescaled(new.model, live.model)
-        or _useless(new.result, live.result)
+        or _useless(new.result, live.result, held_out)
         or _worse(new, live, held_out, rows)
     )
 
@@ -131,10 +131,20 @@ def _sizes(model: FittedModel) -> tuple[float, float]:
     return float(sizes.mean()), float(np.median(sizes))
 
 
-def _useless(new: Result, live: Result) -> str | None:
+def _unsteady(new: Result, live: Result, held_out: HeldOut) -> bool:
+    """Whether the new one's error on unseen groups is no fair match for the live one's."""
+    if not new.validation or new.validation.by != "group":
+        return False
+    alike = live.validation and live.validation.by == "group"
+    return not alike or held_out.table[new.validation.column or ""].n_unique() < STEADY_GROUPS
+
+
+def _useless(new: Result, live: Result, held_out: HeldOut) -> str | None:
     assert new.metrics and live.metrics
     ours, theirs = new.metrics.errors(), live.metrics.errors()
     if not (ours.against_baseline >= 0.99 and theirs.against_baseline < 0.95):
+        return None
+    if _unsteady(new, live, held_out) and ours.own < 0.9 * ours.baseline:
         return None
     return (
         f"its held-out {ours.name} ({figure(ours.held_out)}) is no better than the mean's "
@@ -163,7 +173,10 @@ def _worse(new: Version, live: Version, held_out: HeldOut, rows: Rows) -> str | 
     if scant:
         return None if _clearly_more(live_losses, losses, 2**power) else too_few
     live_rmse = math.sqrt(np.mean(shares * misses_of(outcomes, theirs) ** 2))
-    live_losses *= _flattery(live.result, live_rmse) ** (1 if encoding.outcome.family.robust else 2)
+    flattery = _flattery(live.result, live_rmse)
+    if _unsteady(new.result, live.result, held_out):  # unseen, the groups would cost it as much
+        flattery = max(flattery, new.result.metrics.errors().against_own)
+    live_losses *= flattery ** (1 if encoding.outcome.family.robust else 2)
     in_time = new.result.validation and new.result.validation.by == "time"
     factor = (WORSE_IN_TIME if in_time else WORSE) ** power
     negligible = np.mean(misses_of(outcomes, ours) ** 2) <= 1e-12 * (outcomes**2).mean()

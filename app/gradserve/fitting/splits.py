@@ -18,7 +18,8 @@ from gradserve.tables import Profile
 
 KEY_ROWS = 100_000  # the sample from which times and groups are learnt
 BIN_NUMBERS = 2_000_000  # robust errors hold a number for each bin and term
-FEWEST_TIMES, FEWEST_GROUPS = 4, 8  # for `auto`; with fewer, they are not what varies in use
+FEWEST = 4  # times or groups that `auto` holds out; a fit to one or two tells nothing of the next
+AMPLE_GROUPS = 8  # an identifier with fewer may be only a kind of row, such as `status_id`
 REPEATS = 1.1  # rows for each value, from which an identifier counts as repeating
 
 
@@ -65,6 +66,12 @@ class Split:
     @property
     def columns(self) -> list[str]:
         return [name for bins in (self.times, self.groups) if bins for name in bins.columns]
+
+    @property
+    def few_groups(self) -> Bins | None:
+        """Groups too few to hold out. What the model says of new rows is then of these groups."""
+        unheld = self.by != "group" and self.copies == 1
+        return self.groups if unheld and self.groups and len(self.groups) < FEWEST else None
 
     @property
     def cells(self) -> int:
@@ -121,7 +128,7 @@ def choose_split(rows: Rows, selection: Selection, options: TrainOptions, terms:
         split = replace(split, groups=Bins.learn(identifiers[:1], split.seed, table, numbers, most))
     if dates and (asked == "auto" or isinstance(asked, ByTime)):
         return replace(split, by="time", column=dates[0])
-    if identifiers and asked != "rows":
+    if split.groups and asked != "rows" and (asked != "auto" or len(split.groups) >= FEWEST):
         return replace(split, by="group", column=identifiers[0])
     return split
 
@@ -188,21 +195,21 @@ def _times_that_matter(table: pl.DataFrame, dates: list[str], selection: Selecti
     """Those that order the rows, and then those that are features."""
     filled = {name: table.get_column(name).alias("time").drop_nulls() for name in dates}
     usable = [n for n, times in filled.items() if 2 * len(times) > table.height]
-    usable = [name for name in usable if filled[name].n_unique() >= FEWEST_TIMES]
+    usable = [name for name in usable if filled[name].n_unique() >= FEWEST]
     ordering = [n for n in usable if filled[n].is_sorted() or filled[n].is_sorted(descending=True)]
     return ordering + [name for name in usable if name in selection.types]
 
 
 def _repeating(table: pl.DataFrame, identifiers: list[str], rows: float) -> list[str]:
-    """Those whose values repeat, the one with the fewest groups first."""
+    """Those whose values repeat: first the coarsest that has ample groups, or else the finest."""
     groups = {}
     for name in identifiers:
         keys = _keys([name], 0, table, np.arange(table.height))
         # Counting pairs, a sample shows repeats however few of a group's rows it holds.
         size = 1 + 2 * _pairs(keys) * (rows - 1) / max(table.height * (table.height - 1), 1)
-        if size >= REPEATS and (count := len(np.unique(keys))) >= FEWEST_GROUPS:
+        if size >= REPEATS and (count := len(np.unique(keys))) > 1:
             groups[name] = count
-    return sorted(groups, key=groups.__getitem__)
+    return sorted(groups, key=lambda n: (groups[n] < AMPLE_GROUPS, abs(groups[n] - AMPLE_GROUPS)))
 
 
 def _keys(columns: list[str], seed: int | None, table: pl.DataFrame, numbers: Indices) -> Floats:

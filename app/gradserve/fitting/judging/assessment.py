@@ -1,13 +1,14 @@
 """What the residuals allow a model to say of itself: its standard errors and its intervals."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gradserve.features.cells import cells_of
 from gradserve.features.design import filled_and_logged
 from gradserve.fitting import advice
-from gradserve.fitting.judging.covariance import covariance_of
+from gradserve.fitting.judging.covariance import Choice, covariance_of
 from gradserve.fitting.judging.influence import Influence, influence_of
 from gradserve.fitting.judging.validation import HeldOut, held_out
 from gradserve.fitting.passes.summarising import Summarised
@@ -15,12 +16,16 @@ from gradserve.fitting.progress import Report
 from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.model.fitted import Sample, Statistics
 from gradserve.regression.design import Floats, Observations
-from gradserve.regression.judging import diagnostics
+from gradserve.regression.families import Quantile
+from gradserve.regression.judging import diagnostics, sandwich
 from gradserve.regression.judging.inference import Covariance
 from gradserve.regression.judging.intervals import Calibration
 from gradserve.schemas.training import TrainOptions
 
 PLOTTED_ROWS = 2000
+MATERIAL = 0.1  # of a standard error. One too small by this much makes a 5% test err 8% of the time
+
+_NO_SIGN = Choice("classical", "the residuals show no sign against them")
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,9 @@ class _Signs:
     """What a sample's residuals show."""
 
     leverage: Floats
+    errors: Choice  # if the rows are independent
     uneven: bool = False
     normal: bool = True
-    doubt: str | None = None  # about classical errors
 
 
 def assess(
@@ -39,23 +44,29 @@ def assess(
     assert estimate.metrics
     objective, rows, asked = estimate.objective, table.sample.rows, options.standard_errors
     influence, local = influence_of(table, estimate, report)
-    signs = _Signs(influence.leverage(rows))
-    # An exact fit leaves only rounding, and a label no residual to speak of.
-    exact = not estimate.optimum and estimate.metrics.log_likelihood is None and influence.sigma
-    if not (exact or table.reader.encoding.outcome.classes):
-        signs = _signs(influence, rows, signs.leverage)
+    leverage = influence.leverage(rows)
+    if exact := not estimate.optimum and estimate.metrics.log_likelihood is None:
+        signs = _Signs(leverage, Choice("classical", "the fit is exact but for rounding"))
+    elif table.reader.encoding.outcome.classes:
+        signs = _Signs(leverage, Choice("classical", "a label's variance follows from its chance"))
+    else:
+        signs = _signs(influence, rows, leverage)
     if rows.weights is not None and not influence.family.has_dispersion:
-        signs = replace(signs, doubt="classical errors would take each weight for a count of rows")
+        why = "classical errors would take each weight for a count of rows"
+        signs = replace(signs, errors=Choice("hc3", why))
 
     parameters = round(objective.parameters)
     if why_not := advice.no_inference(estimate, table.summary.rows - parameters):
         covariance = Covariance("classical" if asked == "auto" else asked, why_not, 0, 0)
     else:
-        own = asked if estimate.root is None else "classical"
-        covariance = covariance_of(table, influence, parameters, own, signs.doubt, report)
+        errors = partial(covariance_of, table, influence, parameters, signs.errors, report)
         if estimate.root is not None:
             why = "a category with so many levels allows only those of a random intercept"
-            covariance = replace(covariance, root=estimate.root, why=why)
+            covariance = replace(errors("classical"), root=estimate.root, why=why)
+        elif exact and asked == "auto":  # rounding tells nothing of times or groups
+            covariance = replace(errors("classical"), why=signs.errors.why)
+        else:
+            covariance = errors(asked)
         separating = estimate.optimum.separating if estimate.optimum else []
         covariance = replace(covariance, withheld=objective.terms[separating].tolist())
 
@@ -73,17 +84,21 @@ def _signs(influence: Influence, rows: Observations, leverage: Floats) -> _Signs
     fitted, scores = influence.coefficients.linear(rows.design), influence.scores(rows)[:, 0]
     if family.robust:
         uneven = diagnostics.uneven(rows.target - fitted, fitted, leverage[telling], rows.design)
-        return _Signs(leverage, uneven, False, "the loss is not squared error")
+        return _Signs(leverage, Choice("hc3", "the loss is not squared error"), uneven, False)
     # Each of these has the errors' own variance, if they have but one.
-    residuals = scores / np.sqrt(influence.weights(rows) * (1 - leverage[telling]))
+    weights, errors = influence.weights(rows), _NO_SIGN
+    residuals = scores / np.sqrt(weights * (1 - leverage[telling]))
     uneven = diagnostics.uneven(residuals, fitted, leverage[telling], rows.design)
-    doubt = "the residuals' spread clearly varies" if uneven else None
-    if family.link == "identity":
-        return _Signs(leverage, uneven, not diagnostics.far_from_normal(residuals), doubt)
     if not family.has_dispersion:
-        dispersed = diagnostics.not_poisson(residuals, influence.weights(rows))
-        doubt = "the counts' variance is not Poisson's" if dispersed else None
-    return _Signs(leverage, True, False, doubt)
+        if diagnostics.not_poisson(residuals, weights):
+            errors = Choice("hc3", "the counts' variance is not Poisson's")
+    elif uneven:
+        errors = Choice("hc3", "the residuals' spread clearly varies")
+        if sandwich.largest_change(residuals, weights, rows.design, influence.whitener) < MATERIAL:
+            errors = Choice("classical", "the residuals' spread varies too little to change them")
+    if family.link == "identity":
+        return _Signs(leverage, errors, uneven, not diagnostics.far_from_normal(residuals))
+    return _Signs(leverage, errors, True, False)
 
 
 def _calibration(
@@ -100,16 +115,20 @@ def _calibration(
     if table.reader.encoding.outcome.classes or not estimate.training.converged or rows < 3:
         return None
     expected = (metrics.rmse or 0) / max(1 - signs.leverage.mean(), 1e-9)
-    drifts = table.reader.split.by == "time" and (metrics.cv_rmse or 0) > 1.25 * expected
+    split, family = table.reader.split, table.reader.encoding.outcome.family
+    drifts = split.by == "time" and (metrics.cv_rmse or 0) > 1.25 * expected
     dependent = drifts or covariance.kind in ("cluster", "hac")
     regular = signs.normal and not (signs.uneven or dependent)
     has_t = covariance.freedom and not estimate.optimum and estimate.root is None
     if has_t and (classical or regular or rows < diagnostics.FEWEST / 2):
         return None
     misses = (unseen.targets - unseen.predictions) * np.sqrt(unseen.weights)
-    draws = _draws(table, unseen, misses) if dependent else None
+    same_groups = split.few_groups and not (drifts or covariance.kind == "hac")
+    draws = _draws(table, unseen, misses) if dependent and not same_groups else None
     calibration = Calibration.of(unseen.predictions, misses, signs.uneven, draws)
-    by_log = table.reader.encoding.outcome.family.link == "log"
+    if isinstance(family, Quantile):
+        calibration = replace(calibration, quantile=family.level)
+    by_log = family.link == "log"
     return calibration.with_zeros(unseen.predictions, unseen.targets) if by_log else calibration
 
 

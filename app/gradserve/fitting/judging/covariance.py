@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,26 +18,30 @@ from gradserve.regression.families import Quantile
 from gradserve.regression.judging import diagnostics, sandwich
 from gradserve.regression.judging.inference import NORMAL, Covariance
 from gradserve.regression.sums.moments import Moments, moments
-from gradserve.schemas.training import StandardErrors
+from gradserve.schemas.training import ErrorKind, StandardErrors
 
 _Binning = Literal["times", "groups", "numbers"]
 AMPLE = 500  # rows a parameter, from which a model with curves is spared the cost of leverage
+
+
+class Choice(NamedTuple):
+    kind: ErrorKind
+    why: str
 
 
 def covariance_of(
     table: Summarised,
     influence: Influence,
     parameters: int,
-    asked: StandardErrors,
-    doubt: str | None,
+    independent: Choice,
     report: Report,
+    asked: StandardErrors,
 ) -> Covariance:
-    """`doubt` is what speaks against classical errors for independent rows, if anything."""
+    """Unless other errors are `asked` for, rows that prove `independent` get those."""
     split, rows, auto = table.reader.split, table.summary.rows, asked == "auto"
     freedom = rows - parameters if influence.family.has_dispersion else NORMAL
-    if isinstance(
-        family := influence.family, Quantile
-    ):  # its density rests on the rows in the tail
+    family = influence.family
+    if isinstance(family, Quantile):  # its density rests on the rows in the tail
         freedom = max(round(freedom * min(family.level, 1 - family.level)), 1)
     classical = Covariance("classical", "the options say so", freedom, influence.sigma)
 
@@ -61,25 +65,30 @@ def covariance_of(
     groups = split.groups if split.groups and len(split.groups) > 1 else None
     if asked == "cluster" and not groups:
         raise no_groups()
-    if groups and (asked == "cluster" or (auto and not 1 < split.copies < REPEATS)):
+    # With two groups, whatever tells them apart leaves no spread between them to measure.
+    telling = groups and len(groups) > 2 and not 1 < split.copies < REPEATS
+    if groups and (asked == "cluster" or (auto and telling)):
         bins = binned("groups", len(groups))
-        weighted = sandwich.whitened(bins.sums[-1], influence.whitener)
-        leverage = ((weighted**2).sum(axis=1) / bins.figures[2]).mean() / influence.weight
-        scores = influence.whitened(bins.sums[:-1]) / influence.weight
-        root, freedom, clusters = sandwich.clustered(scores, leverage, rows, parameters)
+        weights = bins.figures[2]  # which for a robust loss may be 0
+        centres = bins.sums[-1] / weights[:, None].clip(min=1e-300)
+        lengths = (sandwich.whitened(centres, influence.whitener) ** 2).sum(axis=1)
+        leverage = lengths * weights / influence.weight
+        sums, freedom = sandwich.unabsorbed(bins.sums[:-1], centres, leverage)
+        root = sandwich.clustered(influence.whitened(sums) / influence.weight, rows, parameters)
         why = "are repeated" if split.copies > 1 else f"share a value of {quoted(*groups.columns)}"
-        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=clusters)
-    if (asked == "hc3" or (auto and doubt)) and influence.family.link == "softmax":
+        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=len(leverage))
+    kind, why = independent
+    if (kind if auto else asked) != "hc3":
+        return chosen(why)
+    if family.link == "softmax":
         # A row has a score for each class, and no one leverage: each is a cluster of its own.
         most = max(BIN_NUMBERS // (influence.coefficients.slopes.size + 1), 500)
         bins = binned("numbers", min(len(table.rows), most))
         scores = influence.whitened(bins.sums[:-1]) / influence.weight
-        return chosen(doubt or "", sandwich.clustered(scores, 0, rows, parameters).root, kind="hc3")
-    if asked == "hc3" or (auto and doubt):
-        slight = influence.objective.shrinkage is not None and rows > AMPLE * parameters
-        filling = influence.filling(table.reduce(partial(_filling, influence, slight), add, report))
-        return chosen(doubt or "", sandwich.root_of(filling / influence.weight**2), kind="hc3")
-    return chosen("the residuals show no sign against them")
+        return chosen(why, sandwich.clustered(scores, rows, parameters), kind="hc3")
+    slight = influence.objective.shrinkage is not None and rows > AMPLE * parameters
+    filling = influence.filling(table.reduce(partial(_filling, influence, slight), add, report))
+    return chosen(why, sandwich.root_of(filling / influence.weight**2), kind="hc3")
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def sample_of(rows: Rows, options: TrainOptions) -> Sample:
     outcome, weights = choose_outcome(rows, selection, options), np.ones(len(cells))
     if options.weights is not None:
         weights = numbers_in(table.get_column(options.weights))
-    independent, zeros = split.by == "rows" and not split.groups, np.zeros(len(cells))
+    independent, zeros = split.by == "rows" and split.copies == 1, np.zeros(len(cells))
     sample = Sample(
         table,
         spans,

@@ -23,6 +23,7 @@ class Calibration:
     spreads: Floats
     draws: float | None  # where rows depend on each other, how many independent ones they are worth
     zeros: Floats | None = None  # rows of predictions, and the share of their outcomes that are 0
+    quantile: float | None = None  # of the outcomes, if that is what is predicted
 
     @classmethod
     def of(
@@ -78,8 +79,7 @@ class Calibration:
     def _quantiles(self, level: float) -> Floats:
         rows = len(self.residuals)
         if self.draws or rows * (1 - level) < TAIL / 4:
-            # Where rows depend on each other, the side that they have leant to is no guide.
-            middle = 0 if self.draws else float(np.median(self.residuals))
+            middle = self._middle(level)
             reach, share = _upper_quantile(abs(self.residuals - middle), level), (1 + level) / 2
             if self.draws:
                 reach *= special.stdtrit(self.draws, share) / special.ndtri(share)
@@ -97,6 +97,19 @@ class Calibration:
                 for at, own in windows
             ]
         ).T
+
+    def _middle(self, level: float) -> float:
+        """Of an interval: halfway between its tails, as far as the residuals can show those."""
+        low, median, high = np.quantile(self.residuals, [(1 - level) / 2, 0.5, (1 + level) / 2])
+        if not self.draws:
+            return float(median)
+        shown = min(self.draws * (1 - level) / (TAIL / 4), 1)
+        # Where rows depend on each other, the side that they have leant to is no guide.
+        if self.quantile is None:
+            lean = shown * self.residuals.mean() + (1 - shown) * median
+        else:
+            lean = np.quantile(self.residuals, self.quantile)
+        return float(shown * (low + high) / 2 + (1 - shown) * median - lean)
 
 
 def _upper_quantile(values: Floats, share: float) -> float:

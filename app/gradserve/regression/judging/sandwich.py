@@ -10,9 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from gradserve.regression.design import Design, Floats, Indices, triangular
+from gradserve.regression.design import Design, Floats, Indices, chunks, triangular
 from gradserve.regression.judging.diagnostics import autocorrelation, wanders
 from gradserve.regression.judging.inference import Whitener
+
+MEANS = 32  # rows at which the error of the mean prediction is looked at
+
+
+def largest_change(residuals: Floats, weights: Floats, design: Design, whitener: Whitener) -> float:
+    """The largest share by which a sandwich on these rows moves a classical error, be it of a
+    coefficient or of a mean prediction. The residuals are scaled to have the errors' variance."""
+    means = whitener.apply(design[:: len(residuals) // MEANS + 1])
+    contrasts = np.vstack([whitener.offset, whitener.matrix, means]).T
+    pulls = Whitener(whitener.matrix @ contrasts, whitener.offset @ contrasts)
+    amounts = weights * np.array([residuals**2, np.full(len(residuals), np.mean(residuals**2))])
+    runs = chunks(len(residuals), 2 * len(pulls.offset))
+    robust, classical = np.sum([amounts[:, n] @ pulls.apply(design[n]) ** 2 for n in runs], axis=0)
+    return float(abs(np.sqrt(robust[classical > 0] / classical[classical > 0]) - 1).max(initial=0))
 
 
 def hc3_weights(scores: Floats, leverage: Floats, typical: Floats | float) -> Floats:
@@ -45,23 +59,29 @@ def whitened(sums: Floats, whitener: Whitener) -> Floats:
     return sums[..., 1:] @ whitener.matrix + sums[..., :1] * whitener.offset
 
 
+def clustered(scores: Floats, rows: int, parameters: int) -> Floats:
+    """From each cluster's summed scores, with the usual correction for their number (CR1)."""
+    factor = len(scores) / (len(scores) - 1) * (rows - 1) / (rows - parameters)
+    return triangular(scores).T * float(factor**0.5)
+
+
+def unabsorbed(scores: Floats, centres: Floats, leverage: Floats) -> tuple[Floats, int]:
+    """Clusters' sums of score · (1, x) and their degrees of freedom, given each one's mean (1, x).
+
+    Terms that are constant within clusters absorb more of each one's mean residual than CR1 allows
+    for. Where they clearly do, it is put back to what a fit without that cluster would leave.
+    """
+    clusters = len(leverage)
+    if (left := clusters - leverage.sum()) >= 0.95 * (clusters - 1):
+        return scores, clusters - 1
+    stretches = (1 - 1 / clusters) / (1 - leverage).clip(min=1e-3)
+    return scores + (stretches[:, None] - 1) * scores[..., :1] * centres, max(round(left), 1)
+
+
 class Robust(NamedTuple):
     root: Floats
     freedom: int  # of its t tests
-    size: int  # clusters, or lags
-
-
-def clustered(scores: Floats, leverage: float, rows: int, parameters: int) -> Robust:
-    """From each cluster's summed scores, with the usual correction for their number (CR1).
-
-    Terms that are constant within clusters absorb more of the residuals than that allows for. The
-    mean `leverage` of a cluster measures this, and takes over where it is clearly the larger.
-    """
-    clusters = len(scores)
-    factor, freedom = clusters / (clusters - 1) * (rows - 1) / (rows - parameters), clusters - 1
-    if (left := max(1 - leverage, 1 / clusters)) * factor < 0.95:
-        factor, freedom = 1 / left, round(clusters * left)
-    return Robust(triangular(scores).T * factor**0.5, freedom, clusters)
+    lags: int
 
 
 def newey_west(scores: Floats, residuals: Floats, rows: int, parameters: int) -> Robust:
