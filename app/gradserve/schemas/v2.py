@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from gradserve.schemas.base import Schema
 
@@ -22,7 +22,7 @@ class InputTensor(Schema):
     shape: list[Size] = Field(min_length=1, max_length=2)
     datatype: Datatype
     parameters: InputParameters | None = None
-    data: list[Any] | None = Field(None, description="Row by row, flat or nested.")
+    data: SkipValidation[list[Any]] | None = Field(None, description="Row by row, flat or nested.")
 
 
 class OutputParameters(Schema):

@@ -180,6 +180,22 @@ def test_json_may_be_nested_and_may_hold_what_other_clients_add(api, plane):
     ]
 
 
+@pytest.mark.parametrize("nested", [False, True], ids=["flat", "nested"])
+def test_json_floats_are_read_to_the_last_digit(api, plane, nested):
+    rows = np.random.default_rng(0).lognormal(0, 8, (300, 2))
+    as_json = tensor(shape=[300, 2], data=(rows if nested else rows.ravel()).tolist())
+    as_bytes = binary_tensor(rows.nbytes, shape=[300, 2])
+    expected = ok(posted(api, plane, {"inputs": [as_bytes]}, rows.tobytes()))
+    assert ok(posted(api, plane, {"inputs": [as_json]})) == expected
+
+
+@pytest.mark.parametrize("key", ["data", "name", "inputs"])
+def test_a_repeated_key_is_refused(api, plane, key):
+    text = json.dumps({"inputs": [tensor()]})
+    twice = text[:-1] + ', "inputs": 1}' if key == "inputs" else text[:-3] + f', "{key}": 1}}]}}'
+    assert "twice" in error_of(api.http.post(f"/v2/models/{plane}/infer", content=twice))
+
+
 def binary_tensor(size, **changes):
     return tensor(data=None, parameters={"binary_data_size": size}, **changes)
 
@@ -194,6 +210,10 @@ def binary_tensor(size, **changes):
         ([tensor(shape=[2, 2])], None, "2 values"),
         ([tensor(shape=[1, 3], data=[1, 2, 3])], None, "needs 2"),
         ([tensor(shape=[2, 2], data=[[1], [2, 3, 4]])], None, "nested"),
+        ([tensor(data=[1, [2]])], None, "nested"),
+        ([tensor(shape=[2, 2], data=[[1, 2], [[3], 4]])], None, "nested"),
+        ([tensor(data=7)], None, "a list"),
+        ([tensor(data=[1, True])], None, "'true'"),
         ([tensor(data=[1, "many"])], None, "'many'"),
         ([tensor(data=None)], None, "either data"),
         ([tensor(name="a", shape=[2])], None, "lacks 'b'"),

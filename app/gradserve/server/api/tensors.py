@@ -2,13 +2,13 @@
 
 import io
 import math
-import struct
 from contextlib import suppress
 from itertools import chain
 from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
+import simdjson
 from starlette.datastructures import Headers
 
 from gradserve import limits
@@ -17,7 +17,7 @@ from gradserve.schemas.v2 import InferenceRequest, InputTensor
 from gradserve.server.api.bodies import Body
 from gradserve.server.api.fields import once_each, validated
 from gradserve.service.serving.requests import Tensor
-from gradserve.tables import parse_json
+from gradserve.tables import count, parse_json
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 MAX_VALUES = limits.JSON_BYTES // 8  # a value takes 8 bytes in memory, however few it came in
@@ -30,13 +30,43 @@ def read_request(body: Body, headers: Headers) -> tuple[InferenceRequest, dict[s
     length = headers.get(JSON_LENGTH, str(limits.JSON_BYTES))
     if not (length.isascii() and length.isdigit() and len(length) < 10):
         raise Invalid("bad_tensor", f"{JSON_LENGTH} must be a count of bytes: {quoted(length)}.")
-    asked = validated(InferenceRequest, parse_json(file.read(int(length))))
+    asked = validated(InferenceRequest, parse_json(file.read(int(length)), decode=_decoded))
     if sum(math.prod(given.shape) for given in asked.inputs) > MAX_VALUES:
         raise _too_large()
     tensors = once_each([(given.name, _tensor(given, file)) for given in asked.inputs])
     if file.read(1):
         raise Invalid("bad_tensor", "The body goes on past the last input's binary_data_size.")
     return asked, tensors
+
+
+def _decoded(text: bytes) -> object:
+    """Where floats are all numbers and in even rows, they become an array, with no object each."""
+    with suppress(AttributeError, KeyError, TypeError, ValueError, RuntimeError):
+        request: Any = simdjson.Parser().parse(text)
+        inputs = [_with_array(given) for given in request["inputs"]]
+        # An array is made of lists at any depth, so every list must be accounted for.
+        lists = 1 + bool(request.get("outputs")) + sum(own for _, own in inputs)
+        if count(text, "[") == lists:
+            return _without(request, "inputs") | {"inputs": [given for given, _ in inputs]}
+    return msgspec.json.decode(text)
+
+
+def _with_array(given: Any) -> tuple[dict[str, Any], int]:
+    """An input, and the number of lists that it should have been made of."""
+    rest, data = _without(given, "data"), given["data"]
+    rows = list(map(len, data)) if isinstance(next(iter(data), None), simdjson.Array) else []
+    if not rest["datatype"].startswith("FP") or (rows and [*set(rows)] != rest["shape"][1:]):
+        raise ValueError
+    return rest | {"data": np.frombuffer(data.as_buffer(of_type="d"))}, 2 + len(rows)
+
+
+def _without(proxy: Any, key: str) -> dict[str, Any]:
+    def plain(value: Any) -> object:
+        if isinstance(value, simdjson.Object):
+            return value.as_dict()
+        return value.as_list() if isinstance(value, simdjson.Array) else value
+
+    return {name: plain(proxy[name]) for name in proxy if name != key}
 
 
 def _tensor(given: InputTensor, file: BinaryIO) -> Tensor:
@@ -58,11 +88,12 @@ def _tensor(given: InputTensor, file: BinaryIO) -> Tensor:
     return values.reshape(given.shape)
 
 
-def _from_json(given: InputTensor, data: list[Any]) -> Tensor:
+def _from_json(given: InputTensor, data: list[Any] | Tensor) -> Tensor:
     """Anything but plain floats is left for the table reader to judge."""
-    if given.datatype.startswith("FP"):
-        with suppress(msgspec.ValidationError):  # this is three times as quick as the way below
-            return np.frombuffer(struct.pack(f"{len(data)}d", *msgspec.convert(data, list[float])))
+    if isinstance(data, np.ndarray):
+        return data
+    if not isinstance(data, list):
+        raise _refusal(given, "needs a list as its data")
     if data and all(type(row) is list and [len(row)] == given.shape[1:] for row in data):
         data = list(chain.from_iterable(data))
     kinds = set(map(type, data))

@@ -1,7 +1,7 @@
 """Parsing JSON within limits."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
@@ -16,12 +16,15 @@ from gradserve.tables.formats.decoding import count
 SHAPES = 'Send records, as in [{"x": 1, "y": 2}], or columns, as in {"x": [1], "y": [2]}.'
 
 
-def parse_json(body: bytes, first_line: int = 1) -> object:
+def parse_json(
+    body: bytes, first_line: int = 1, decode: Callable[[bytes], object] = msgspec.json.decode
+) -> object:
+    """msgspec is the usual decoder, since it keeps every digit of a long whole number."""
     brackets = count(body, "[") + count(body, "{")
     check_size(len(body), brackets)
     body = body.removeprefix(b"\xef\xbb\xbf")
     try:
-        data = msgspec.json.decode(body)  # it keeps every digit of a long whole number
+        data = decode(body)
     except (msgspec.MsgspecError, ValueError, RecursionError):
         data = _parse_or_explain(body, first_line)
     if _count_keys(data, brackets, most := key_bound(body)) < most:
