@@ -20,6 +20,10 @@ class Kind:
     table: sa.Table
     running: str  # the status of a job that is leased
 
+    def __reduce__(self) -> str:
+        """Pickled by its name below. A copy would bring the whole schema, and miss every cache."""
+        return self.name.upper()
+
 
 TRAINING = Kind("training", models, "training")
 IMPORT = Kind("import", datasets, "importing")
