@@ -1,8 +1,9 @@
-"""What `serve`, `worker` and `migrate` run."""
+"""What `serve`, `worker` and `migrate` run.
 
-import asyncio
+Each imports its large libraries itself, so that no process holds another's in its memory.
+"""
+
 import gc
-import math
 import os
 import signal
 import socket
@@ -10,29 +11,23 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from importlib.util import find_spec
-from types import FrameType
 
 import structlog
-import uvicorn
 
 from gradserve import logs
 from gradserve.errors import Invalid
-from gradserve.server import watchdog
 from gradserve.server.keys import needs_key, stored_key
 from gradserve.server.supervisor import Supervisor
+from gradserve.server.watchdog import LAST_WORDS
 from gradserve.service.backend import Backend
 from gradserve.service.jobs.heartbeat import Heartbeat
 from gradserve.settings import read_settings
-from gradserve.store.migrate import migrate
 from gradserve.store.storage import Storage
 
 BACKGROUND = 10  # a supervised worker's niceness: predictions come before training
 SHARED_MEMORY = "/dev/shm"
-LAST_WORDS = 2  # seconds past its grace that a process has to tidy up, before it is killed
-KEEP_ALIVE = 75  # seconds; a proxy or client must close first, or it may send into a closed socket
 
 
 def prepare(migrating: bool = True) -> Backend:
@@ -45,6 +40,8 @@ def prepare(migrating: bool = True) -> Backend:
     if settings.import_url:
         Storage.at(settings.import_url)  # refuses any but a folder or a bucket
     if migrating:
+        from gradserve.store.migrate import migrate
+
         migrate(backend.database)
     return backend
 
@@ -75,7 +72,10 @@ def serve(host: str, port: int, processes: int, workers: int) -> None:
             supervisor.start("api", str(listener.fileno()), descriptors=[listener.fileno()])
         shown = f"[{address}]" if ":" in address else address
         log.info("serving", url=f"http://{shown}:{port}", pid=os.getpid())
-        _run_api(listener, supervisor.stop)
+        # Only now: workers start meanwhile, and prometheus_client reads its variable once.
+        from gradserve.server.serving import run_api
+
+        run_api(listener, supervisor.stop)
     os._exit(0)  # a thread may still be reading a file, for a request that has been given up
 
 
@@ -96,7 +96,9 @@ def api(descriptor: int, parent: int) -> None:
 
     logs.configure()
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    _run_api(socket.socket(fileno=descriptor), lambda: None)
+    from gradserve.server.serving import run_api
+
+    run_api(socket.socket(fileno=descriptor))
     os._exit(0)
 
 
@@ -104,6 +106,7 @@ def work(parent: int | None) -> None:
     if parent:
         os.nice(max(BACKGROUND - os.nice(0), 0))
     logs.configure()
+    gc.freeze()  # or a collection would write to every page that the fork shares
     heartbeat = Heartbeat(read_settings())
     from gradserve.server.worker import Worker  # only now, since its libraries start threads
 
@@ -114,45 +117,3 @@ def work(parent: int | None) -> None:
         structlog.get_logger().info("worker restarts, to end a stopped job's computation")
         os.execv(sys.executable, sys.orig_argv)
     os._exit(0)  # a job that was handed back may still be deep in a long computation
-
-
-def _run_api(listener: socket.socket, on_signal: Callable[[], None]) -> None:
-    # Imported only now: workers start meanwhile, and prometheus_client reads its variable once.
-    from threadpoolctl import threadpool_limits
-
-    from gradserve.server.api.waiting import Waiters
-    from gradserve.server.application import create_app
-    from gradserve.server.protocol import bounded_http
-
-    settings, waiters = read_settings(), Waiters()
-
-    class Server(uvicorn.Server):
-        async def main_loop(self) -> None:
-            # The event loop would use this itself, but it wakes ten times a second anyway.
-            signal.set_wakeup_fd(watchdog.start(settings.grace_seconds + LAST_WORDS))
-            await super().main_loop()
-
-        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            waiters.closing = True
-            on_signal()
-            self.force_exit = self.should_exit and sig == signal.SIGINT
-            self.should_exit = True
-
-    config = uvicorn.Config(
-        create_app(settings, waiters),
-        interface="asgi3",
-        lifespan="on",
-        http=bounded_http(settings.silence_seconds),
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=KEEP_ALIVE,
-        timeout_graceful_shutdown=math.ceil(settings.grace_seconds),
-    )
-    gc.freeze()  # or each full collection walks every imported module, and stalls all requests
-    loop = (config.get_loop_factory() or asyncio.new_event_loop)()
-    with threadpool_limits(1):
-        # Unlike `Server.run`, this does not wait for the requests that outlast the grace.
-        loop.run_until_complete(Server(config).serve([listener]))

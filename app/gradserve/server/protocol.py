@@ -4,6 +4,7 @@ import asyncio
 import weakref
 from typing import Any, cast
 
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
@@ -70,6 +71,8 @@ class _BoundedHttp(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._held = 0
+        if len(body) > HIGH_WATER_LIMIT and not self.cycle.body:
+            self.cycle.body = cast(bytearray, b"")  # unlike a bytearray, it takes this with no copy
         super().on_body(body)
 
     def on_message_complete(self) -> None:

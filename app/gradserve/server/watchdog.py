@@ -10,6 +10,8 @@ import signal
 import sys
 import time
 
+LAST_WORDS = 2  # seconds past its grace that a process has to tidy up, before it is killed
+
 
 def start(seconds: float) -> int:
     """A descriptor for `signal.set_wakeup_fd`. This process has `seconds` from the first byte."""

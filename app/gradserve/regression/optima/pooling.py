@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array, hstack
 
 from gradserve.regression.design import Floats, Indices, Observations, chunks
@@ -55,6 +54,7 @@ def pooling_strength(
     sums: LevelSums, columns: Transform, precision: Floats, freedom: float, dispersion: float | None
 ) -> float:
     """λ by REML. The last of `columns` is the target, and `precision` penalises the others."""
+    from scipy.optimize import minimize_scalar  # 8 MiB that few processes need
 
     def criterion(log_strength: float) -> float:
         gram = sums.eliminated(strength := np.exp(log_strength), columns)
