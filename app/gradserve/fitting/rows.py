@@ -101,6 +101,11 @@ def places_of(wanted: Indices, numbers: Indices) -> Indices:
     return places[numbers[places] == near]  # type: ignore[no-any-return]
 
 
+def add_each(first: list[Any], second: list[Any]) -> list[Any]:
+    """A merge for results that are lists of sums."""
+    return list(map(add, first, second))
+
+
 def joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(tables, rechunk=True)
 

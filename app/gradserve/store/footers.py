@@ -1,4 +1,7 @@
-"""Where a Parquet file keeps each column. Its footer says, and polars does not pass that on."""
+"""Where a Parquet file keeps each column. Its footer says, and polars does not pass that on.
+
+polars could fetch the columns from S3 itself, but not with the patience of `s3`.
+"""
 
 import io
 from typing import Any

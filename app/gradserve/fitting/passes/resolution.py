@@ -1,13 +1,13 @@
 """What a summary can tell from rounding, where large offsets or extreme weights bear on that."""
 
 from dataclasses import replace
-from operator import add
 
 import numpy as np
 
 from gradserve.errors import Invalid, quoted
 from gradserve.features.survey import LARGEST, SMALLEST
-from gradserve.fitting.passes.summarising import Summarised, settled
+from gradserve.fitting.passes.reading import Encoded
+from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
 from gradserve.regression.optima.objective import objective_of
 from gradserve.regression.sums.moments import Basis, Moments, moments
@@ -59,12 +59,8 @@ def _check_weights(table: Summarised, options: TrainOptions, name: str, report: 
 
 
 def _unweighted(table: Summarised, report: Report) -> Summary:
-    def read(basis: Basis) -> list[Moments]:
-        return [
-            table.reduce(
-                lambda own: moments(replace(own.rows, weights=None), basis)[0], add, report
-            )
-        ]
+    def sums(own: Encoded, basis: Basis) -> list[Moments]:
+        return moments(replace(own.rows, weights=None), basis)
 
-    basis = replace(table.basis, shear=None, triangle=None)
-    return settled(basis, read(basis), read)[2].knowing(table.sample.rows)
+    basis = Basis(table.basis.order, table.basis.shift)
+    return table.again(sums, basis, report).summary.knowing(table.sample.rows)

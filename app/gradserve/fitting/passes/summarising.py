@@ -17,7 +17,7 @@ from gradserve.fitting.outcome import choose_outcome
 from gradserve.fitting.passes.reading import Encoded, Reader
 from gradserve.fitting.passes.surveying import knot_samples, survey_rows
 from gradserve.fitting.progress import Progress, Report
-from gradserve.fitting.rows import Readable, Rows, joined, places_of, sample_numbers
+from gradserve.fitting.rows import Readable, Rows, add_each, joined, places_of, sample_numbers
 from gradserve.fitting.splits import choose_split, keeping_copies_together
 from gradserve.regression.design import Floats, Indices
 from gradserve.regression.sums.moments import Basis, Moments
@@ -87,6 +87,21 @@ class Summarised:
             reader.columns, lambda piece: work(held(encoded(piece))), merge, report
         )
 
+    def again(
+        self,
+        sums: Callable[[Encoded, Basis], list[Moments]],
+        basis: Basis,
+        report: Report,
+        shrunk: bool = False,
+    ) -> "Summarised":
+        """With the summary of other `sums` of the same rows."""
+
+        def read(basis: Basis) -> list[Moments]:
+            return self.reduce(lambda own: sums(own, basis), add_each, report)
+
+        basis, cells, summary = _settled(basis, read(basis), read, shrunk)
+        return replace(self, basis=basis, cells=cells, summary=summary)
+
 
 def summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summarised:
     shaping = {
@@ -131,7 +146,7 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
         if split is not reader.split:
             reader = replace(reader, split=split)
             cells = read(basis, report)[0]
-    basis, cells, summary = settled(
+    basis, cells, summary = _settled(
         basis, cells, lambda refined: read(refined, report)[0], bool(encoding.shrunk)
     )
     if dropped := len(rows) - summary.rows:
@@ -140,8 +155,8 @@ def _summarise(rows: Rows, options: TrainOptions, progress: Progress) -> Summari
     return Summarised(rows, reader, basis, cells, summary, sampled, sample, notes)
 
 
-def settled(
-    basis: Basis, cells: list[Moments], read: Callable[[Basis], list[Moments]], shrunk: bool = False
+def _settled(
+    basis: Basis, cells: list[Moments], read: Callable[[Basis], list[Moments]], shrunk: bool
 ) -> tuple[Basis, list[Moments], Summary]:
     """The summary of a first pass or, if its products lost too many digits, of a second."""
     if not np.isfinite(gram := (total := reduce(add, cells)).gram()).all():
@@ -172,8 +187,7 @@ def _sum(reader: Reader, basis: Basis, chosen: Indices, piece: Readable) -> _Sum
 
 
 def _merge(first: _Sums, second: _Sums) -> _Sums:
-    cells = [a + b for a, b in zip(first[0], second[0], strict=True)]
-    return cells, first[1] + second[1], np.append(first[2], second[2])
+    return add_each(first[0], second[0]), first[1] + second[1], np.append(first[2], second[2])
 
 
 def _dropped(selection: Selection, dropped: int, rows: int) -> Note:

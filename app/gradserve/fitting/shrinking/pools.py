@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
 from gradserve.fitting.passes.reading import Encoded
-from gradserve.fitting.passes.summarising import Summarised, settled
+from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
 from gradserve.fitting.shrinking.pool_effects import Pooled, pooled_optimum, with_own_effects
 from gradserve.fitting.solvers.estimate import Estimate
@@ -18,7 +18,7 @@ from gradserve.regression.design import Coefficients, Floats
 from gradserve.regression.judging.metrics import finite
 from gradserve.regression.optima.folds import Folds, Trial
 from gradserve.regression.optima.objective import Objective, over_terms
-from gradserve.regression.sums.moments import Basis, Moments
+from gradserve.regression.sums.moments import Basis
 from gradserve.schemas.models import Metrics, Shrunk
 
 
@@ -67,13 +67,9 @@ def _held(table: Summarised, effects: Floats, report: Report) -> Summarised:
     if table.reader.encoding.outcome.name != "gaussian":
         return held
 
-    def read(basis: Basis) -> list[Moments]:
-        work = partial(Encoded.moments, basis=basis, cells=len(table.cells))
-        return held.reduce(work, lambda first, second: list(map(add, first, second)), report)
-
-    first = Basis(table.basis.order, table.basis.shift)
-    basis, cells, summary = settled(first, read(first), read, bool(table.reader.encoding.shrunk))
-    return replace(held, basis=basis, cells=cells, summary=summary)
+    sums = partial(Encoded.moments, cells=len(table.cells))
+    basis = Basis(table.basis.order, table.basis.shift)
+    return held.again(sums, basis, report, bool(table.reader.encoding.shrunk))
 
 
 def _of_target(

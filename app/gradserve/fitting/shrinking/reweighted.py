@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 
 import numpy as np
 
 from gradserve.fitting.passes.reading import Encoded
 from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
+from gradserve.fitting.rows import add_each
 from gradserve.fitting.shrinking.squared import Shrinkage, shrink
 from gradserve.regression.design import Coefficients
 from gradserve.regression.families import Binomial, Family
@@ -91,5 +91,5 @@ def _settled(
         if np.std((eta := near.fit.linear(design)) - before) <= SETTLED * eta.std():
             break
     work = partial(near, basis, table.reader.split.cells)
-    cells = table.reduce(work, lambda first, second: list(map(add, first, second)), report)
+    cells = table.reduce(work, add_each, report)
     return shrink(encoding, objective, Folds(cells, basis, pairs, {}), dispersion, report)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
+from gradserve.fitting.rows import add_each
 from gradserve.regression.descent.coordinates import Coordinates
 from gradserve.regression.descent.newton import Regulariser, Sums
 from gradserve.regression.design import Coefficients, Floats, Observations, chunks
@@ -194,7 +195,7 @@ class Landscape:
         frame, cells = self.frame, range(self.table.reader.split.cells)
         return self.table.reduce(
             lambda own: [frame.sums(family, position, own.among([cell])) for cell in cells],
-            lambda first, second: list(map(add, first, second)),
+            add_each,
             self.report,
         )
 

@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 from functools import partial
-from operator import add
 
 import numpy as np
 
 from gradserve.fitting import advice
-from gradserve.fitting.passes.summarising import Summarised, settled
+from gradserve.fitting.passes.reading import Encoded
+from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Progress, Report
 from gradserve.fitting.shrinking.squared import shrink
 from gradserve.fitting.solvers.descending import descend_on
@@ -108,18 +108,10 @@ def _folds(table: Summarised, objective: Objective, penalised: bool, report: Rep
 
 
 def _summary_of_cells(table: Summarised, cells: list[int], basis: Basis, report: Report) -> Summary:
-    def read(basis: Basis) -> list[Moments]:
-        return [
-            table.reduce(
-                lambda own: moments(own.rows, basis, [np.flatnonzero(np.isin(own.cells, cells))])[
-                    0
-                ],
-                add,
-                report,
-            )
-        ]
+    def sums(own: Encoded, basis: Basis) -> list[Moments]:
+        return moments(own.among(cells), basis)
 
-    return settled(basis, read(basis), read)[2]
+    return table.again(sums, basis, report).summary
 
 
 def _tune(

@@ -40,12 +40,10 @@ class Shelves:
             found |= fetched.to_dict()
             with self._shelf(fit) as shelf:
                 for column in fetched:
-                    if (
-                        piece.key,
-                        column.name,
-                    ) not in shelf and column.estimated_size() <= self._room:
-                        shelf[piece.key, column.name] = column
-                        self._room -= column.estimated_size()
+                    key, size = (piece.key, column.name), column.estimated_size()
+                    if key not in shelf and size <= self._room:
+                        shelf[key] = column
+                        self._room -= size
         pairs = zip(piece.names, piece.stored, strict=True)
         return pl.DataFrame([found[stored].alias(name) for name, stored in pairs])
 

@@ -73,9 +73,8 @@ class ModelCache:
             return whole
         statistics = statistics_from(partial(get_part, self.backend, ready.model.id))
         whole = ReadyModel(ready.model, replace(ready.fitted, statistics=statistics))
-        self._whole = dict([*self._whole.copy().items()][1 - WHOLE_MODELS :]) | {
-            ready.model.id: whole
-        }
+        latest = [*self._whole.copy().items(), (ready.model.id, whole)]
+        self._whole = dict(latest[-WHOLE_MODELS:])
         return whole
 
     def whole_at_hand(self, ready: ReadyModel) -> ReadyModel | None:
