@@ -17,16 +17,17 @@ from gradserve.server.api import (
     evaluation,
     export,
     models,
-    monitoring,
+    operation,
     predictions,
     training,
     v2,
 )
-from gradserve.server.api.access import guarded
+from gradserve.server.api.access import check_of, guarded
 from gradserve.server.api.context import Context
 from gradserve.server.api.fields import refuse_repeats
+from gradserve.server.api.monitoring import Monitor, monitored
 from gradserve.server.api.problems import handle_errors
-from gradserve.server.api.shortcut import with_shortcut
+from gradserve.server.api.shortcut import Shortcut
 from gradserve.server.api.waiting import Waiters
 from gradserve.server.web import add_web
 from gradserve.service.backend import Backend, repeating
@@ -42,10 +43,10 @@ DESCRIPTION = """Regression by gradient descent.
 To begin, try **POST /train** as it is filled in, and then **GET /models/{id}/predict**."""
 
 
-def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
+def create_app(settings: Settings, waiters: Waiters) -> tuple[ASGIApp, Shortcut]:
     """The database must already be migrated."""
     backend, journal = Backend.open(settings), Journal("request")
-    context = Context(backend, ModelCache(backend), waiters or Waiters())
+    context = Context(backend, ModelCache(backend), waiters)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -75,10 +76,10 @@ def create_app(settings: Settings, waiters: Waiters | None = None) -> ASGIApp:
     )
     app.state.context, app.state.cache = context, context.cache
     app.state.registry = CollectorRegistry()
-    for part in (training, predictions, evaluation, models, export, datasets, v2, monitoring):
+    for part in (training, predictions, evaluation, models, export, datasets, v2, operation):
         app.include_router(part.router)
     add_web(app)
     handle_errors(app)
     documentation.complete(app)
-    served = guarded(with_shortcut(app, context.cache), settings)
-    return monitoring.monitored(served, app.state.registry, journal)
+    check, monitor = check_of(settings), Monitor(app.state.registry, journal)
+    return monitored(guarded(app, check), monitor), Shortcut(context.cache, check, monitor)

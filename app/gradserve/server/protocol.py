@@ -1,9 +1,9 @@
-"""HTTP with the limits that uvicorn lacks: on a request's head, and on a client's silence."""
+"""What uvicorn's HTTP lacks: limits on a request's head and on silence, and the shortcut."""
 
 import asyncio
-import weakref
 from typing import Any, cast
 
+from starlette.types import Scope
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
@@ -14,33 +14,49 @@ from uvicorn.protocols.http.httptools_impl import (
 from gradserve.errors import TimedOut
 from gradserve.limits import MIB
 from gradserve.server.api.problems import problem_response
+from gradserve.server.api.shortcut import Shortcut, is_small_prediction
 
 LOOKS = 4  # at a connection, within the time that it may be silent
-SHORT = 16_384  # bytes of a body that is worth sending with its head
 
 
-def bounded_http(silence: float) -> type[HttpToolsProtocol]:
-    return type("BoundedHttp", (_BoundedHttp,), {"silence": silence})
+def http_protocol(silence: float, shortcut: Shortcut) -> type[HttpToolsProtocol]:
+    return type("Http", (_BoundedHttp, _ShortcutHttp), {"silence": silence, "shortcut": shortcut})
 
 
-class _InOneWrite:
-    """Sends a short answer's head with its body. A write costs as much as a prediction does."""
+def _on_the_wire(status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> bytes:
+    return b"%s%s\r\n\r\n%s" % (STATUS_LINE[status], b"\r\n".join(map(b": ".join, headers)), body)
 
-    def __init__(self, transport: asyncio.Transport, cycle: RequestResponseCycle) -> None:
-        self._transport, self._cycle = transport, weakref.proxy(cycle)
-        self._head: bytes | None = None
 
-    def write(self, data: bytes) -> None:
-        if self._head is None and self._cycle.response_started:
-            self._head = data if 0 < self._cycle.expected_content_length <= SHORT else b""
-            if self._head:
-                return
-        elif self._head:
-            data, self._head = self._head + data, b""
-        self._transport.write(data)
+class _ShortcutHttp(HttpToolsProtocol):
+    shortcut: Shortcut
+    _arriving: RequestResponseCycle | None = None  # for the shortcut, once its body is there
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        if not is_small_prediction(cast(Scope, cycle.scope)):
+            super()._start_asgi_task(cycle, app)
+        elif cycle.more_body:
+            self._arriving = cycle
+        else:
+            self.loop.call_soon(self._answer, cycle)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self._arriving:
+            self.loop.call_soon(self._answer, self._arriving)
+            self._arriving = None
+
+    def _answer(self, cycle: RequestResponseCycle) -> None:
+        is_ready = not (self.flow.write_paused or self.transport.is_closing())
+        answer = is_ready and self.shortcut.answer(cast(Scope, cycle.scope), bytes(cycle.body))
+        if not answer:
+            return super()._start_asgi_task(cycle, self.app)
+        status, headers, body = answer
+        closing = [] if cycle.keep_alive else [(b"connection", b"close")]
+        self.transport.write(_on_the_wire(status, cycle.default_headers + headers + closing, body))
+        cycle.response_started = cycle.response_complete = True
+        if closing:
+            self.transport.close()
+        return self.on_response_complete()
 
 
 class _BoundedHttp(HttpToolsProtocol):
@@ -63,11 +79,6 @@ class _BoundedHttp(HttpToolsProtocol):
         super().data_received(data)
         if self._held > MIB and not self.transport.is_closing():
             self.send_400_response(f"The request's line and headers are over {MIB:,} bytes.")
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        if cycle.scope["method"] != "HEAD":
-            cycle.transport = cast(asyncio.Transport, _InOneWrite(self.transport, cycle))
-        super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._held = 0
@@ -104,5 +115,4 @@ class _BoundedHttp(HttpToolsProtocol):
         detail = f"Nothing came for {self.silence:g} s (GRADSERVE_SILENCE_SECONDS). Send it again."
         problem = TimedOut("client_silent", detail)
         answer = problem_response(self.scope["path"], problem, {"Connection": "close"})
-        headers = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)
-        self.transport.write(STATUS_LINE[problem.status] + headers + b"\r\n" + answer.body)
+        self.transport.write(_on_the_wire(problem.status, answer.raw_headers, bytes(answer.body)))

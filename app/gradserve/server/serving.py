@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from gradserve.server import watchdog
 from gradserve.server.api.waiting import Waiters
 from gradserve.server.application import create_app
-from gradserve.server.protocol import bounded_http
+from gradserve.server.protocol import http_protocol
 from gradserve.settings import read_settings
 
 KEEP_ALIVE = 75  # seconds; a proxy or client must close first, or it may send into a closed socket
@@ -35,11 +35,12 @@ def run_api(listener: socket.socket, on_signal: Callable[[], None] = lambda: Non
             self.force_exit = self.should_exit and sig == signal.SIGINT
             self.should_exit = True
 
+    app, shortcut = create_app(settings, waiters)
     config = uvicorn.Config(
-        create_app(settings, waiters),
+        app,
         interface="asgi3",
         lifespan="on",
-        http=bounded_http(settings.silence_seconds),
+        http=http_protocol(settings.silence_seconds, shortcut),
         ws="none",
         log_config=None,
         access_log=False,

@@ -1,6 +1,7 @@
 """Who may ask what: by key, or with no key set, by the name that the server is called."""
 
 import re
+from collections.abc import Callable
 from hashlib import sha256
 from hmac import compare_digest
 
@@ -21,7 +22,11 @@ _PREDICTING = re.compile(r"/models/[^/]+/predict|/v2(/.*)?")
 _PORT = re.compile(rb":\d*$")
 
 
-def guarded(app: ASGIApp, settings: Settings) -> ASGIApp:
+# From a request's path and headers, its refusal if it has one.
+Check = Callable[[str, dict[bytes, bytes]], Problem | None]
+
+
+def check_of(settings: Settings) -> Check:
     full, predict = _digest(settings.api_key), _digest(settings.predict_key)
     names = (*LOOPBACK_HOSTS, *settings.keyless_host_names)
     hosts = {_PORT.sub(b"", name.encode()) for name in names}
@@ -51,8 +56,10 @@ def guarded(app: ASGIApp, settings: Settings) -> ASGIApp:
             )
         return None
 
-    check = by_key if full or predict else by_host
+    return by_key if full or predict else by_host
 
+
+def guarded(app: ASGIApp, check: Check) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (problem := check(scope["path"], dict(scope["headers"]))):
             return await problem_response(scope["path"], problem)(scope, receive, send)
