@@ -73,6 +73,7 @@ def test_damaged_pages_fail_readiness_and_kill_no_worker(tmp_path):
         server.start()
         eventually(lambda: len(server.logged("database unavailable", code="database_damaged")) > 1)
         assert refused(server.http.get("/ready"), 503, "Restore") == "database_damaged"
+        assert "in database main" not in server.log  # the check's heading, in place of its finding
         assert refused(server.http.post("/datasets", json={"data": B}), 503) == "database_damaged"
         assert server.predict(model, x=5)["prediction"] == approx(5.2)
         assert not server.logged("process ended")

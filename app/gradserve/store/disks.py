@@ -11,7 +11,7 @@ from gradserve.limits import MIB
 
 FULL_BELOW = 4 * MIB  # of free space, which is about one piece of a dataset
 RESERVE = 16 * MIB
-LOAN = MIB  # a delete writes about a page to the log for every 450 that it frees
+LOAN = MIB  # enough to start, or for a small transaction
 _STEP = 64 * 1024
 
 
@@ -30,8 +30,11 @@ def for_lack_of_room(error: BaseException) -> bool:
     return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
 
 
-def held(reserve: Path) -> int:
-    return reserve.stat().st_size if reserve.exists() else 0
+def size_of(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def fill(reserve: Path) -> None:
@@ -45,7 +48,7 @@ def fill(reserve: Path) -> None:
 def lent(reserve: Path, size: int = LOAN) -> Iterator[None]:
     """No more than is needed, since another program may take it meanwhile and keep it."""
     with suppress(FileNotFoundError):
-        os.truncate(reserve, max(held(reserve) - size, 0) // _STEP * _STEP)
+        os.truncate(reserve, max(size_of(reserve) - size, 0) // _STEP * _STEP)
     try:
         yield
     finally:

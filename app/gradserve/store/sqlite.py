@@ -18,6 +18,7 @@ from gradserve.store.signals import Signal, Topic
 
 OLDEST = (3, 35)  # the first with RETURNING
 CHECKPOINT_PAGES = 1000  # SQLite's default
+FREED_PER_PAGE = 400  # pages that a delete can free for each that it adds to the log
 
 
 class Sqlite:
@@ -68,7 +69,7 @@ class Sqlite:
 
     def tend(self) -> None:
         """Keep the reserve whole, and give a full disk the pages that deletes have emptied."""
-        if disks.held(self._reserve) >= disks.RESERVE and not self._on_full_disk:
+        if disks.size_of(self._reserve) >= disks.RESERVE and not self._on_full_disk:
             return
         with self._turn(self._patience):
             while self._on_full_disk and self._shrink():
@@ -138,7 +139,9 @@ class Sqlite:
             with self.engine.connect() as connection:
                 yield connection
             return
-        with disks.lent(self._reserve), self.engine.connect() as connection:
+        stored = disks.size_of(self.path) + disks.size_of(self._beside("wal"))
+        loan = disks.LOAN + stored // FREED_PER_PAGE
+        with disks.lent(self._reserve, loan), self.engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
             with self._room_to_checkpoint(driver) as has_room:
                 # After a checkpoint, the log's room is used again.
@@ -155,7 +158,7 @@ class Sqlite:
             driver.execute("PRAGMA wal_autocheckpoint = 0")
             empty = _pragma(driver, "auto_vacuum") and _pragma(driver, "freelist_count")
             if empty or self._beside("wal").stat().st_size > disks.FULL_BELOW:
-                if empty and disks.held(self._reserve) > 2 * disks.LOAN:  # one is for a delete
+                if empty and disks.size_of(self._reserve) > 2 * disks.LOAN:  # one is for a delete
                     with disks.lent(self._reserve):  # moving pages takes room too
                         driver.executescript("PRAGMA incremental_vacuum(100)")
                 with self._room_to_checkpoint(driver) as has_room:
@@ -169,7 +172,7 @@ class Sqlite:
         """Lend what the file would grow by, unless that leaves too little for later deletes."""
         whole = _pragma(driver, "page_count") * _pragma(driver, "page_size")
         growth = max(whole - self.path.stat().st_size, 0)
-        has_room = growth <= disks.held(self._reserve) / 2
+        has_room = growth <= disks.size_of(self._reserve) / 2
         with disks.lent(self._reserve, growth if has_room else 0):
             yield has_room
 
@@ -197,7 +200,7 @@ class _Inspection:
         try:
             with closing(sqlite3.connect(self._path)) as connection:  # new, so with nothing cached
                 [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
-            self.damage = None if verdict == "ok" else verdict
+            self.damage = None if verdict == "ok" else verdict.splitlines()[-1]  # past a heading
         except sqlite3.OperationalError:
             pass  # locked or out of reach, which says nothing of its pages
         except sqlite3.DatabaseError as error:
