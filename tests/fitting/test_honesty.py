@@ -64,6 +64,19 @@ def test_a_few_shops_give_a_true_error_and_true_tests(count):
     assert np.mean(np.less(p_values, 0.05)) <= 0.1
 
 
+@pytest.mark.parametrize("effects", [True, False])
+def test_shops_over_days_get_errors_that_allow_for_both_if_both_matter(effects):
+    random, day, found = np.random.default_rng(0), np.arange(1000) // 10, []
+    for traits in random.normal(size=(30, 10, 3)) * [1, 1, effects]:
+        table = shops(random, 1000, traits).to_dict()
+        y = table["y"].to_numpy() + random.normal(size=100)[day]
+        found.append(summary(fitted(table | {"day": day.astype("datetime64[D]"), "y": y})))
+    assert {(own.standard_errors, own.clusters) for own in found} == {
+        ("hac", 10 if effects else None)
+    }
+    assert sum(own.terms[1].p < 0.05 for own in found) <= 4
+
+
 def tails(world, level, seeds=12, **options):
     """The shares of later outcomes that fall below their interval, and above it."""
     shares = []

@@ -13,7 +13,7 @@ from gradserve.fitting.passes.reading import Encoded
 from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
 from gradserve.fitting.splits import BIN_NUMBERS, REPEATS, no_groups
-from gradserve.regression.design import Floats
+from gradserve.regression.design import Floats, triangular
 from gradserve.regression.families import Quantile
 from gradserve.regression.judging import diagnostics, sandwich
 from gradserve.regression.judging.inference import NORMAL, Covariance
@@ -54,29 +54,29 @@ def covariance_of(
         bins: _Bins = table.reduce(partial(_binned, influence, by, count), add, report)
         return bins.filled()
 
+    groups = split.groups if split.groups and len(split.groups) > 1 else None
+    if asked == "cluster" and not groups:
+        raise no_groups()
+    # With two groups, whatever tells them apart leaves no spread between them to measure.
+    telling = auto and groups and len(groups) > 2 and not 1 < split.copies < REPEATS
     if split.times and (asked == "hac" or (auto and split.by == "time")):
         bins = binned("times", len(split.times))
         sums, squares, _, counts = bins.figures
         if len(sums) > 1 and (not auto or diagnostics.correlated_in_time(sums, squares, counts)):
             scores = influence.whitened(bins.sums[:-1]) / influence.weight
             root, freedom, lags = sandwich.newey_west(scores, sums, rows, parameters)
-            why = f"residuals are correlated in the order of {quoted(split.column)}"
-            return chosen(why, root, kind="hac", freedom=freedom, lags=lags)
-    groups = split.groups if split.groups and len(split.groups) > 1 else None
-    if asked == "cluster" and not groups:
-        raise no_groups()
-    # With two groups, whatever tells them apart leaves no spread between them to measure.
-    telling = groups and len(groups) > 2 and not 1 < split.copies < REPEATS
-    if groups and (asked == "cluster" or (auto and telling)):
+            why, clusters = f"residuals are correlated in the order of {quoted(split.column)}", None
+            if groups and telling and _agree_in_groups(influence, table.sample):
+                bins = binned("groups", len(groups))
+                more, fewer, clusters = _clustered(bins, influence, rows, parameters)
+                root, freedom = triangular(np.hstack([root, more]).T).T, min(freedom, fewer)
+                why += f", and within {quoted(*groups.columns)}"
+            return chosen(why, root, kind="hac", freedom=freedom, lags=lags, clusters=clusters)
+    if groups and (asked == "cluster" or telling):
         bins = binned("groups", len(groups))
-        weights = bins.figures[2]  # which for a robust loss may be 0
-        centres = bins.sums[-1] / weights[:, None].clip(min=1e-300)
-        lengths = (sandwich.whitened(centres, influence.whitener) ** 2).sum(axis=1)
-        leverage = lengths * weights / influence.weight
-        sums, freedom = sandwich.unabsorbed(bins.sums[:-1], centres, leverage)
-        root = sandwich.clustered(influence.whitened(sums) / influence.weight, rows, parameters)
+        root, freedom, clusters = _clustered(bins, influence, rows, parameters)
         why = "are repeated" if split.copies > 1 else f"share a value of {quoted(*groups.columns)}"
-        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=len(leverage))
+        return chosen(f"rows {why}", root, kind="cluster", freedom=freedom, clusters=clusters)
     kind, why = independent
     if (kind if auto else asked) != "hc3":
         return chosen(why)
@@ -110,6 +110,25 @@ def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> _Bi
     sums = sandwich.binned_sums(own.rows.design, np.column_stack([scores, weights]), bins, count)
     amounts = (scores[:, 0], scores[:, 0] ** 2, weights, None)
     return _Bins(sums, np.array([np.bincount(bins, each, count) for each in amounts], dtype=float))
+
+
+def _agree_in_groups(influence: Influence, sample: Encoded) -> bool:
+    assert sample.groups is not None
+    groups = np.unique(sample.groups, return_inverse=True)[1]
+    scores = influence.scores(sample.rows)[:, 0]
+    sums, squares, counts = np.array([np.bincount(groups, n) for n in (scores, scores**2, None)])
+    return diagnostics.agree_within(sums, squares, counts)
+
+
+def _clustered(bins: _Bins, influence: Influence, rows: int, parameters: int) -> sandwich.Robust:
+    weights = bins.figures[2]  # which for a robust loss may be 0
+    centres = bins.sums[-1] / weights[:, None].clip(min=1e-300)
+    lengths = (sandwich.whitened(centres, influence.whitener) ** 2).sum(axis=1)
+    sums, freedom = sandwich.unabsorbed(
+        bins.sums[:-1], centres, lengths * weights / influence.weight
+    )
+    root = sandwich.clustered(influence.whitened(sums) / influence.weight, rows, parameters)
+    return sandwich.Robust(root, freedom, len(weights))
 
 
 def _filling(influence: Influence, slight: bool, own: Encoded) -> Moments:

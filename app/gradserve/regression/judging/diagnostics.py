@@ -70,10 +70,13 @@ def correlated_in_time(sums: Floats, squares: Floats, counts: Floats) -> bool:
     if counts.sum() < FEWEST:
         return False
     between = autocorrelation(sums) * len(sums) ** 0.5
-    # If rows that share a time are independent, the products of their residuals cancel.
+    return _any_beyond(np.array([between]), LEVEL) or agree_within(sums, squares, counts)
+
+
+def agree_within(sums: Floats, squares: Floats, counts: Floats) -> bool:
+    """If the rows of one time or group are independent, the products of their residuals cancel."""
     spread = np.sqrt(2 * (squares**2 * (1 - 1 / counts)).sum())
-    within = (sums @ sums - squares.sum()) / (spread or np.inf)
-    return _any_beyond(np.array([between]), LEVEL) or bool(within > 3.5)
+    return bool((sums @ sums - squares.sum()) / (spread or np.inf) > 3.5)
 
 
 def _standardised(columns: Floats) -> Floats:

@@ -81,7 +81,7 @@ def unabsorbed(scores: Floats, centres: Floats, leverage: Floats) -> tuple[Float
 class Robust(NamedTuple):
     root: Floats
     freedom: int  # of its t tests
-    lags: int
+    size: int  # clusters, or lags
 
 
 def newey_west(scores: Floats, residuals: Floats, rows: int, parameters: int) -> Robust:
