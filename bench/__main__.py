@@ -12,6 +12,7 @@ from bench import (
     families,
     growth,
     honesty,
+    options,
     pieces,
     serving,
     terms,
@@ -24,7 +25,7 @@ from bench.measure import WORK
 PARTS = {
     part.__name__[6:]: part
     for part in (
-        *(training, families, serving, growth, wide, pieces, weekly),
+        *(training, families, serving, growth, wide, options, pieces, weekly),
         *(accuracy, honesty, terms),
     )
 }

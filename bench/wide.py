@@ -20,7 +20,6 @@ from tests.harness.postgres import Postgres, find_postgres
 from tests.harness.process import environment
 from tests.harness.server import GRADSERVE, Server, ok
 
-LASSO = {"strength": "auto", "l1_ratio": 1}
 LINK = 100e6  # bytes a second
 
 
@@ -32,7 +31,6 @@ def run(folder):
         _formats(server)
         _over_a_link(server)
         _interfaces(server)
-        _options(server)
         _reading(server)
         _many_models(server)
     finally:
@@ -173,35 +171,6 @@ def _ways(server, client, table, family):
         "retrain, client": lambda: client.retrain(name, new, promote="always"),
         "retrain, command": lambda: command("retrain", name, more, "--promote", "always"),
     }
-
-
-def _options(server):
-    def stored(*shape):
-        content = _written(frame(*shape).write_csv)
-        return ok(server.http.post("/datasets", **in_pieces(content)))["id"]
-
-    tall, broad, levels = stored(700_000, 15), stored(20_000, 300), stored(200_000, 5, (3000,))
-    for work, dataset, options in (
-        ("700,000 × 15", tall, {}),
-        ("700,000 × 15, HC3", tall, {"standard_errors": "hc3"}),
-        (
-            "700,000 × 15, a fifth power and a product",
-            tall,
-            {"polynomial": {"x0": 5}, "interactions": [["x1", "x2"]]},
-        ),
-        ("700,000 × 15, a million iterations", tall, {"max_iterations": 10**6, "tolerance": 0}),
-        ("20,000 × 300", broad, {}),
-        ("20,000 × 300, a lasso path", broad, {"penalty": LASSO}),
-        ("20,000 × 300, a ridge path", broad, {"penalty": {"strength": "auto"}}),
-        ("200,000 rows, 3,000 terms", levels, {}),
-    ):
-        model = server.train(dataset_id=dataset, **options)
-        assert model["training"]["converged"]
-        row(f"job on a stored dataset: {work}", shown(model["training"]["seconds"]))
-        server.train(dataset_id=dataset, features=[])  # so that the next job reads the rows
-        if "max_iterations" in options:
-            _time("its history", lambda model=model: server.get(f"/models/{model['id']}/history"))
-    _time("its summary", lambda: server.get(f"/models/{model['id']}/summary"))
 
 
 def _reading(server):
