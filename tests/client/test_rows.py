@@ -157,11 +157,11 @@ def test_a_frames_total_is_left_out_only_if_it_adds_up_as_in_any_format(api, lin
     with Client(api.url, on_note=told.append) as client:
         for form in (frame, pd.DataFrame(columns), columns, io.BytesIO(parquet.getvalue())):
             assert client.train(form, "y", features=["x"]).metrics.rows == rows
-        for form in (frame, io.BytesIO(parquet.getvalue())):
+        for form in (frame, columns, frame.to_dicts(), io.BytesIO(parquet.getvalue())):
             assert client.evaluate(line, form).rows == rows
         assert client.drift(line, frame).rows == rows
         assert client.evaluate(line, frame, keep_totals=True).rows == 6
-    assert sum(note.code == "total_rows" for note in told) == 7 * (6 - rows)
+    assert sum(note.code == "total_rows" for note in told) == 9 * (6 - rows)
 
 
 def test_a_total_that_is_left_out_is_a_warning(api, line):

@@ -14,9 +14,10 @@ from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, iso, merge_pr
 from gradserve.tables.reading import Keep, Table, read_file, read_json
 from gradserve.tables.refusals import check_width
 from gradserve.tables.rows.names import column_meant, matching_names, unused_name
-from gradserve.tables.scoring import conformed, score_file, typed_json
+from gradserve.tables.scoring import conformed, score_file, typed_json, without_totals
 from gradserve.tables.values.cells import BLANK_WORDS, TRUTHS, cell_label
 from gradserve.tables.values.guesses import with_spellings
+from gradserve.tables.values.scales import check_alike, is_scaled
 from gradserve.tables.values.units import CLOCK, unit_spellings
 
 __all__ = [
@@ -31,11 +32,13 @@ __all__ = [
     "Style",
     "Table",
     "cell_label",
+    "check_alike",
     "check_width",
     "column_meant",
     "conformed",
     "count",
     "is_read_in_order",
+    "is_scaled",
     "iso",
     "key_bound",
     "matching_names",
@@ -50,4 +53,5 @@ __all__ = [
     "unit_spellings",
     "unused_name",
     "with_spellings",
+    "without_totals",
 ]

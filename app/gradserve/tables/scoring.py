@@ -1,24 +1,28 @@
 """Reading rows to score: only a model's features, with the types that it was trained on."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
 import polars as pl
 
-from gradserve.errors import Invalid, quoted
+from gradserve import limits
+from gradserve.errors import Invalid, Problem, quoted
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType, ReadOptions
 from gradserve.tables.batches import TypedBatch
 from gradserve.tables.conventions import NO_CONVENTIONS, Conventions, Style
 from gradserve.tables.formats.detection import open_source
-from gradserve.tables.formats.documents import feature_values, nested_cell
+from gradserve.tables.formats.documents import document_source, feature_values, nested_cell
 from gradserve.tables.formats.shapes import plain_table
 from gradserve.tables.formats.source import PIECE_BYTES, Request
 from gradserve.tables.notes import reading_notes
 from gradserve.tables.passes import Consumer, read_pieces
 from gradserve.tables.refusals import no_rows, refusing_damage
+from gradserve.tables.rows.lines import left_out
 from gradserve.tables.rows.names import column_names, distinct_names, find_features, repeated_names
+from gradserve.tables.rows.totals import Ledger, labelled_rows
 from gradserve.tables.tasks import make_task
 from gradserve.tables.values.cells import as_text, from_values, labels, split, to_frame
 from gradserve.tables.values.columns import check_cell_length, quote_cell, respelled
@@ -98,6 +102,27 @@ def typed_json(
             stacked = _typed(group, height, values, style, like.missing_values)
             typed |= {name: stacked.slice(n * height, height) for n, name in enumerate(group)}
     return to_frame({name: typed[name] for name in types}, height)
+
+
+def without_totals(
+    table: pl.DataFrame, data: object, types: Mapping[str, ColumnType], options: ReadOptions
+) -> tuple[pl.DataFrame, list[Note]]:
+    """The piece that `typed_json` made of `data`, less the rows that a file would lose."""
+    if options.keep_totals:
+        return table, []
+    ledger, numbers = Ledger(), [values for values in table if values.dtype == pl.Float64]
+    with suppress(Problem):  # the columns that the model does not need cause no refusal
+        for load in document_source(
+            data, Request(options, limits.JSON_BYTES, features=types)
+        ).loads():
+            batch = load({})
+            words = [cells for cells in batch.columns if not cells.dtype.is_numeric()]
+            own = [values.slice(batch.lines[0] - 1, len(batch.lines)) for values in numbers]
+            ledger.add(own, labelled_rows(words, batch.lines))
+    if not (totals := ledger.totals()):
+        return table, []
+    is_total = pl.int_range(1, pl.len() + 1).is_in([row.line for row in totals])
+    return table.filter(~is_total), [left_out("total_rows", totals, "record", "as totals")]
 
 
 def conformed(

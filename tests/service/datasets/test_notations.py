@@ -112,6 +112,26 @@ def test_a_query_has_plain_numbers_as_they_are_and_no_other_sign(api):
     refused(api.http.get(f"/models/{model['id']}/predict?x=$3"), 422, "'$3'")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_alike"),
+    [
+        (PERCENT, "15 25", False),
+        ("10 20 40", "15% 25%", False),
+        (TIMES, "9 11", False),
+        ("1 2 4", "1:30 2:45", False),
+        ("$1 $2 $4", "€1 €2", False),
+        (PERCENT, "0.15 0.25", True),
+        ("$1 $2 $4", "100 200", True),
+    ],
+)
+def test_a_stored_dataset_is_held_to_a_models_writing(api, old, new, is_alike):
+    model = api.train_file(table(old).encode())
+    rows = {"dataset_id": ok(api.http.post("/datasets", content=table(new)))["id"]}
+    for route in ("evaluate", "retrain"):
+        answer = api.http.post(f"/models/{model['id']}/{route}", json=rows)
+        assert answer.is_success if is_alike else refused(answer, 422, "'x'", "Convert it")
+
+
 def test_the_files_of_an_import_are_held_to_each_other(tmp_path):
     pairs = [("15 25", PERCENT), (TIMES, "9 11"), ("$1 $2", "1kg 2kg"), ("0.15 0.3", PERCENT)]
     for number, pair in enumerate(pairs):

@@ -9,8 +9,15 @@ from gradserve import limits
 from gradserve.errors import Invalid, quoted
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
-from gradserve.tables import Conventions, Profile, Style, Table, merge_profiles, with_spellings
-from gradserve.tables.values.scales import is_scaled
+from gradserve.tables import (
+    Conventions,
+    Profile,
+    Style,
+    Table,
+    is_scaled,
+    merge_profiles,
+    with_spellings,
+)
 
 Tables = Mapping[str, Table]  # by the file's key
 Types = dict[str, ColumnType]  # by column

@@ -22,6 +22,7 @@ from gradserve.tables import (
     Conventions,
     Keep,
     Table,
+    check_alike,
     conformed,
     merge_profiles,
     profile,
@@ -87,11 +88,14 @@ class Copy:
 
     pieces: list[Piece]
     types: dict[str, ColumnType]
+    conventions: Conventions
     options: ReadOptions = field(default_factory=ReadOptions)
     name: str | None = None
 
     def read(self, keep: Keep, _max_bytes: int, like: Conventions) -> Table:
         types = {n: like.columns[n].type if n in like.columns else t for n, t in self.types.items()}
+        for name, style in self.conventions.columns.items():
+            check_alike(name, style, like.columns.get(name, style))
         profiles = []
         for number, piece in enumerate(self.pieces):
             keep(number, table := conformed(piece.read(), types, like))

@@ -17,7 +17,15 @@ from gradserve.service.backend import Backend
 from gradserve.service.datasets.stored import get_contents, unless_deleted
 from gradserve.service.datasets.uploads import Upload
 from gradserve.service.jobs.passes import stored_rows
-from gradserve.tables import Conventions, conformed, matching_names, score_file, typed_json
+from gradserve.tables import (
+    Conventions,
+    check_alike,
+    conformed,
+    matching_names,
+    score_file,
+    typed_json,
+    without_totals,
+)
 
 
 class Adds(Protocol):
@@ -45,7 +53,8 @@ def add_up(backend: Backend, rows: Upload | str, work: Work[Total]) -> tuple[Tot
         with suppress(Invalid):
             if work.optional:
                 table = table.hstack(typed_json(rows.data, {work.optional: "category"}))
-        return work.of_piece(table), []
+        table, notes = without_totals(table, rows.data, work.types, rows.options)
+        return work.of_piece(table), notes
     totals: list[Total] = []
 
     def each(number: int, cells: pl.DataFrame, typed: pl.DataFrame) -> None:
@@ -78,11 +87,7 @@ def _stored_names(rows: Rows, work: Work[Total]) -> dict[str, str]:
         settled = style.type == "category" or (style.type == "date" and style.convention)
         if (problem := profiles[found[name]].problem) and not settled:
             raise Invalid("unreadable_column", problem)
-        own = rows.conventions.columns.get(found[name], style)
-        for theirs, ours in ((own.unit, style.unit), (own.notation, style.notation)):
-            if theirs and ours not in (None, theirs):
-                detail = f"{quoted(name)} is in {theirs}, but the model's is in {ours}."
-                raise Invalid("unreadable_column", f"{detail} Convert it.")
+        check_alike(name, rows.conventions.columns.get(found[name], style), style)
     return found
 
 

@@ -96,7 +96,8 @@ def _rows(
         )
         raise Conflict("rows_overlap", detail)
     contents = contents_of(dataset)
-    return Copy(contents.pieces(backend.storage), {p.name: p.type for p in contents.profiles})
+    types = {column.name: column.type for column in contents.profiles}
+    return Copy(contents.pieces(backend.storage), types, contents.conventions)
 
 
 def _base(connection: sa.Connection, reference: str) -> _Base:

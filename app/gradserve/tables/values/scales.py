@@ -6,6 +6,7 @@ hours. Those readings lie 60 or more times apart, so the earlier rows can rule o
 
 import polars as pl
 
+from gradserve.errors import Invalid, quoted
 from gradserve.tables.conventions import Style
 from gradserve.tables.values.cells import as_text
 from gradserve.tables.values.units import CLOCK
@@ -31,6 +32,26 @@ def keeps_scale(largest: float, earlier: Style) -> bool:
     if earlier.unit == CLOCK:
         return usual / _APART <= largest <= usual * _APART
     return usual / _APART <= largest
+
+
+def check_alike(name: str, stored: Style, earlier: Style) -> None:
+    """A stored column was read with no other in mind, so its writing is compared afterwards."""
+    own, expected = stored.notation or stored.unit, earlier.notation or earlier.unit
+    if own == expected or not (stored.span and earlier.span):
+        return
+    if (
+        (own and expected)
+        or stored.unit == CLOCK
+        or (
+            (is_scaled(stored) or is_scaled(earlier))
+            and not keeps_scale(max(map(abs, stored.span)), earlier)
+        )
+    ):
+        raise Invalid(
+            "unreadable_column",
+            f"{quoted(name)} is in {own or 'plain numbers'}, but the model's is in "
+            f"{expected or 'plain numbers'}. Convert it.",
+        )
 
 
 def written_otherwise(cells: pl.Series, values: pl.Series, style: Style) -> pl.Series:
