@@ -89,7 +89,8 @@ def test_a_405_lists_every_method_of_its_path(api):
     for path, operations in api.get("/openapi.json")["paths"].items():
         answer = api.http.request("TRACE", path)
         assert answer.status_code == 405
-        assert set(answer.headers["allow"].lower().split(", ")) - {"head"} == set(operations), path
+        methods = {*operations, "head"} if "get" in operations else set(operations)
+        assert set(answer.headers["allow"].lower().split(", ")) == methods, path
 
 
 DELETING_AS_IT_READS = """

@@ -37,7 +37,7 @@ def _allowed(request: Request) -> str:
     """The router would name only the methods of the first route with this path."""
 
     def has_route(method: str) -> bool:
-        asked = {**request.scope, "method": method}
+        asked = {**request.scope, "method": "GET" if method == "HEAD" else method}
         return any(route.matches(asked)[0] is Match.FULL for route in request.app.routes)
 
     return ", ".join(filter(has_route, ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")))
