@@ -195,6 +195,21 @@ def test_new_levels_of_pools_and_of_date_parts_are_the_average(api, exported):
 
 
 @every_export
+@pytest.mark.parametrize("pooled", [[], ["town"]])
+def test_an_accent_that_is_typed_apart_is_the_same_level(api, exported, pooled):
+    data = {"town": ["Köln", "Bonn"] * 10, "y": [1, 5, 1.1, 5.1] * 5}
+    model, rows = api.train(data, pooled=pooled), {"town": ["Ko\u0308ln", "Köln"]}
+    assert exported(model, rows, {"town": "text"}) == pytest.approx([1.05, 1.05], abs=0.01)
+
+
+@both_databases
+def test_a_date_that_could_have_the_day_or_the_month_first_is_null(api, exported):
+    model = api.train({"sold": ["2024-01-01", "2024-01-02", "2024-01-04"], "y": [0, 1, 3]})
+    rows = {"sold": ["01/05/2024", "2024-01-05"]}
+    assert exported(model, rows, {"sold": "text"}) == close([None, 4])
+
+
+@every_export
 def test_a_category_with_one_level_and_no_term_still_refuses_another(api, exported):
     model = api.train({**B, "kind": ["a"] * 5}, features=["x", "kind"])
     new = {"x": [1, 1], "kind": ["a", "b"]}

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Any, ClassVar
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -106,6 +107,9 @@ class Category(Schema):
     def _sql_respelled(self, cell: SqlColumn, part: DatePart | None) -> str:
         label, spell = cell.value(part), cell.dialect.text
         seen, caseless = cell.style.speller.aliases(self.codes.keys() - set(TRUTHS))
+        # A file's labels are composed as they are read, and SQLite has no function for that.
+        composed = {level: level for level in self.levels if level} | seen
+        seen |= {apart: b for a, b in composed.items() if (apart := normalize("NFD", a)) != a}
         # LOWER may know only ASCII, so a level with other letters is listed in each usual case.
         caseless |= {
             case(key): level

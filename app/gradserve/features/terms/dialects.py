@@ -101,8 +101,10 @@ def _postgres_escaped(text: str) -> str:
 _POSTGRES_NUMBER = "CAST({0} AS double precision)"
 _POSTGRES_TEXT = r"BTRIM(CAST({0} AS text), E' \t\r\n')"
 # A time that names its zone is moved to UTC. One that does not must not take the session's.
+# Text that is not ISO would be read in the session's order of day and month. A date's JSON is ISO.
 _POSTGRES_TIME = (
-    "CASE WHEN CAST({0} AS text) ~ ':.*[A-Z+-]' THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' "
+    "CASE WHEN CAST(TO_JSON({0}) AS text) !~ '^\" *[0-9][0-9][0-9][0-9]' THEN NULL "
+    "WHEN CAST({0} AS text) ~ ':.*[A-Z+-]' THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' "
     "ELSE CAST({0} AS timestamp) END"
 )
 _POSTGRES = SqlDialect(
