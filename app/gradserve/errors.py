@@ -78,6 +78,11 @@ def quoted(*texts: object, most: int = 8) -> str:
     return ", ".join(shown) + rest
 
 
+def printable(text: str) -> str:
+    """With escapes for whatever could move the cursor, recolour a terminal or start a line."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def figure(value: float) -> str:
     """A number for a message: four digits, or a large one in full."""
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -51,6 +51,11 @@ def test_a_version_without_returning_is_refused(monkeypatch):
         Database(Settings())
 
 
+def test_a_folder_that_is_not_there_is_named(tmp_path):
+    with pytest.raises(Invalid, match="absent"):
+        Database(Settings(database_url=f"sqlite:///{tmp_path}/absent/a.db"))
+
+
 def test_four_slashes_give_an_absolute_path_and_three_a_relative_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for path in (tmp_path / "absolute.db", "relative.db"):

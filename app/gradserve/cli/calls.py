@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from gradserve.cli import output, reports
 from gradserve.client import Client, JobFailed, Problem
+from gradserve.errors import printable
 from gradserve.schemas.base import Note, Schema
 from gradserve.schemas.models import Model
 
@@ -112,7 +113,7 @@ def _print_model(client: Client, model: Model, as_json: bool) -> None:
     if model.status == "ready":
         lines += ["", *client.models.summary_text(model).splitlines()]
     output.show(*lines)
-    output.tell_notes(n for n in document["notes"] if output.printable(n["message"]) not in lines)
+    output.tell_notes(n for n in document["notes"] if printable(n["message"]) not in lines)
 
 
 @contextmanager

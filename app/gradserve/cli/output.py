@@ -5,15 +5,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gradserve.errors import printable
+
 Json = dict[str, Any]
 
 _SCORES = ("rows", "r2", "adjusted_r2", "rmse")
 _HELD_OUT = ("rows", "rmse", "mae", "r2", "baseline_rmse")
-
-
-def printable(text: str) -> str:
-    """With escapes for whatever could move the cursor, recolour a terminal or start a line."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def show(*lines: str) -> None:

@@ -14,7 +14,7 @@ from gradserve.client.datasets import Datasets
 from gradserve.client.models import Model, Models, Reference, model_path, reference_of
 from gradserve.client.outcomes import warn
 from gradserve.client.progress import on_terminal
-from gradserve.client.rows import Body, Options, Rows, body_of, is_table, predictions_like
+from gradserve.client.rows import Options, Payload, Rows, is_table, payload_of, predictions_like
 from gradserve.client.session import Session
 from gradserve.errors import Unavailable
 from gradserve.schemas.base import Note
@@ -76,10 +76,10 @@ class Client:
     def train(self, rows: Rows, target: Any, *, wait: bool = True, **options: Any) -> Model:
         """`target` names a column, or holds the outcomes for an array or a frame."""
         y = None if isinstance(target, str | int) else target
-        with body_of(rows, y, new_table=True) as body:
+        with payload_of(rows, y, new_table=True) as payload:
             given = {name: value for name, value in options.items() if value is not None}
-            given["target"] = str(target) if y is None else body.target
-            return self._trained("/train", body, given, wait)
+            given["target"] = str(target) if y is None else payload.target
+            return self._trained("/train", payload, given, wait)
 
     def retrain(
         self,
@@ -91,8 +91,8 @@ class Client:
         **options: Any,
     ) -> Model:
         """The next version, on the model's rows and these. An option of None is reset."""
-        with body_of(rows, y) as body:
-            return self._trained(f"{model_path(model)}/retrain", body, options, wait)
+        with payload_of(rows, y) as payload:
+            return self._trained(f"{model_path(model)}/retrain", payload, options, wait)
 
     @overload
     def wait(self, job: Dataset, timeout: float | None = None) -> Dataset: ...
@@ -118,22 +118,25 @@ class Client:
     ) -> list[dict[str, Any]]: ...
     def predict(self, model: Reference, rows: Rows, **options: Any) -> Any:
         """`prediction`, and whatever the options add, for each row and in the rows' own form."""
-        with body_of(rows) as body:
-            if body.file:
+        with payload_of(rows) as payload:
+            if payload.file:
                 from gradserve.client.frames import read_arrow
 
                 if is_table(rows):  # each row needs its answer, though it may look like a total
                     options = {"keep_totals": True} | options
-                with self._scoring(model, body, options, ARROW) as response:
+                with self._scoring(model, payload, options, ARROW) as response:
                     return read_arrow(response.read(), like=rows)
             path = f"{model_path(model)}/predict"
-            answer = self._session.post(Predictions, path, body, *_for_scoring(options))
+            answer = self._session.post(Predictions, path, payload, *_for_scoring(options))
         self._session.tell(answer.notes)
         return predictions_like(rows, answer)
 
     def score_file(self, model: Reference, file: File, output: File, **options: Any) -> None:
         """Write a file's own cells and their predictions as CSV, a piece at a time."""
-        with body_of(file) as body, self._scoring(model, body, options, "text/csv") as response:
+        with (
+            payload_of(file) as payload,
+            self._scoring(model, payload, options, "text/csv") as response,
+        ):
             if isinstance(output, str | os.PathLike):
                 with Path(output).open("wb") as sink:
                     sink.writelines(response.iter_bytes())
@@ -153,17 +156,17 @@ class Client:
         """The errors on rows whose outcomes are known, and with `compare` another model's too."""
         reading, query = _for_scoring(options)
         query |= {"compare": compare and reference_of(compare), "level": level}
-        with body_of(rows, y) as body:
+        with payload_of(rows, y) as payload:
             path = f"{model_path(model)}/evaluate"
-            evaluation = self._session.post(Evaluation, path, body, reading, query)
+            evaluation = self._session.post(Evaluation, path, payload, reading, query)
         self._session.tell(evaluation.notes)
         return evaluation
 
     def drift(self, model: Reference, rows: Rows, **options: Any) -> Drift:
         """How far rows lie from those of training. They need no outcomes."""
-        with body_of(rows) as body:
+        with payload_of(rows) as payload:
             path = f"{model_path(model)}/drift"
-            drift = self._session.post(Drift, path, body, *_for_scoring(options))
+            drift = self._session.post(Drift, path, payload, *_for_scoring(options))
         self._session.tell(drift.notes)
         return drift
 
@@ -179,16 +182,16 @@ class Client:
         """Any other call, such as /metrics or /v2. `parts` are httpx's: `json`, `params`…"""
         return self._http.request(method, path, **parts)
 
-    def _trained(self, path: str, body: Body, options: Options, wait: bool) -> Model:
-        model = self._session.post(Model, path, body, options, {})
+    def _trained(self, path: str, payload: Payload, options: Options, wait: bool) -> Model:
+        model = self._session.post(Model, path, payload, options, {})
         return (self._session.follow(model, owned=True) if wait else model).attached(self._http)
 
     @contextmanager
     def _scoring(
-        self, model: Reference, body: Body, options: Options, accept: str
+        self, model: Reference, payload: Payload, options: Options, accept: str
     ) -> Iterator[httpx.Response]:
         path = f"{model_path(model)}/predict"
-        with self._session.send(path, body, *_for_scoring(options), Accept=accept) as response:
+        with self._session.send(path, payload, *_for_scoring(options), Accept=accept) as response:
             yield response
         notes = response.headers.get("Gradserve-Notes", "[]")
         self._session.tell(TypeAdapter(list[Note]).validate_json(notes))

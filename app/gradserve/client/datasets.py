@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradserve.client.connection import path_of
-from gradserve.client.rows import Body, Rows, body_of
+from gradserve.client.rows import Payload, Rows, payload_of
 from gradserve.client.session import Session
 from gradserve.schemas import datasets as schemas
 from gradserve.schemas.datasets import Dataset
@@ -22,14 +22,14 @@ class Datasets:
     def upload(
         self, rows: Rows, y: Any = None, *, append_to: Reference | None = None, **options: Any
     ) -> Dataset:
-        with body_of(rows, y, new_table=True) as body:
-            return self._session.follow(self._create(body, append_to, options))
+        with payload_of(rows, y, new_table=True) as payload:
+            return self._session.follow(self._create(payload, append_to, options))
 
     def import_path(
         self, path: str, *, append_to: Reference | None = None, wait: bool = True, **options: Any
     ) -> Dataset:
         """Have the server read a file or a folder under its GRADSERVE_IMPORT_URL."""
-        dataset = self._create(Body({"path": path}), append_to, options)
+        dataset = self._create(Payload({"path": path}), append_to, options)
         return self._session.follow(dataset, owned=True) if wait else dataset
 
     def get(self, dataset: Reference) -> Dataset:
@@ -51,10 +51,12 @@ class Datasets:
     def delete(self, dataset: Reference) -> None:
         self._session.connection.request("DELETE", _path(dataset))
 
-    def _create(self, body: Body, append_to: Reference | None, options: dict[str, Any]) -> Dataset:
+    def _create(
+        self, payload: Payload, append_to: Reference | None, options: dict[str, Any]
+    ) -> Dataset:
         given = {name: value for name, value in options.items() if value is not None}
         query = {"append_to": append_to and _id(append_to)}
-        return self._session.post(Dataset, "/datasets", body, given, query)
+        return self._session.post(Dataset, "/datasets", payload, given, query)
 
 
 def _id(dataset: Reference) -> str:

@@ -30,7 +30,7 @@ _PREFIXES = {"contributions": "contribution", "probabilities": "probability"}
 
 
 @dataclass(frozen=True)
-class Body:
+class Payload:
     """A file, or else a JSON document."""
 
     document: dict[str, Any] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Body:
 
 
 @contextmanager
-def body_of(rows: Rows, y: Any = None, *, new_table: bool = False) -> Iterator[Body]:
+def payload_of(rows: Rows, y: Any = None, *, new_table: bool = False) -> Iterator[Payload]:
     """An array's columns are numbered in a `new_table`. Otherwise a model gives them names."""
     if _is_numpy(rows) and rows.ndim == 1 and not rows.dtype.names:
         rows = rows[:, None]
@@ -72,7 +72,7 @@ def body_of(rows: Rows, y: Any = None, *, new_table: bool = False) -> Iterator[B
         raise Invalid("bad_arrays", f"X must have two dimensions, not {rows.ndim}.")
     with ExitStack() as stack:
         if (is_matrix and not new_table) or _is_nested_list(rows):
-            yield Body({"X": rows} if y is None else {"X": rows, "y": y})
+            yield Payload({"X": rows} if y is None else {"X": rows, "y": y})
         elif is_table(rows):
             from gradserve.client.frames import table_of, write_arrow
 
@@ -80,21 +80,21 @@ def body_of(rows: Rows, y: Any = None, *, new_table: bool = False) -> Iterator[B
             is_small = table.estimated_size() < IN_MEMORY
             file = io.BytesIO() if is_small else stack.enter_context(tempfile.TemporaryFile())
             target = "y" if y is None else table.columns[-1]
-            yield Body(file=file, categories=write_arrow(table, file), target=target)
+            yield Payload(file=file, categories=write_arrow(table, file), target=target)
         elif y is not None:
             raise Invalid(
                 "bad_arrays", "y goes with an array or a frame. Name the target's column."
             )
         elif isinstance(rows, str | os.PathLike):
-            yield _file_body(stack.enter_context(Path(rows).open("rb")), stack)
+            yield _file_payload(stack.enter_context(Path(rows).open("rb")), stack)
         elif hasattr(rows, "read"):
-            yield _file_body(rows, stack)
+            yield _file_payload(rows, stack)
         elif isinstance(rows, Dataset):
-            yield Body({"dataset_id": rows.id})
+            yield Payload({"dataset_id": rows.id})
         elif isinstance(rows, Mapping | list | tuple):
-            yield Body({"data": [rows] if _is_record(rows) else rows})
+            yield Payload({"data": [rows] if _is_record(rows) else rows})
         elif rows is None:
-            yield Body()
+            yield Payload()
         else:
             kinds = "a path, a binary file, a frame, an array, records, columns or a Dataset"
             raise TypeError(f"Rows are {kinds}, not {type(rows).__name__}.")
@@ -136,7 +136,7 @@ def _as_json(document: object) -> str:
     return text
 
 
-def _file_body(file: IO[bytes], stack: ExitStack) -> Body:
+def _file_payload(file: IO[bytes], stack: ExitStack) -> Payload:
     name = Path(str(getattr(file, "name", "table"))).name
     if isinstance(file.read(0), str):
         raise TypeError("A file must be binary: open it with 'rb', or use io.BytesIO.")
@@ -146,7 +146,7 @@ def _file_body(file: IO[bytes], stack: ExitStack) -> Body:
         shutil.copyfileobj(file, copy)
         copy.flush()
         file = copy
-    return Body(file=file, filename="".join(c if c.isprintable() else "?" for c in name))
+    return Payload(file=file, filename="".join(c if c.isprintable() else "?" for c in name))
 
 
 def _is_numpy(rows: Rows) -> bool:

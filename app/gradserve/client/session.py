@@ -13,7 +13,7 @@ import httpx
 from gradserve.client.connection import Answer, Connection, path_of
 from gradserve.client.outcomes import JobFailed
 from gradserve.client.progress import uploading, working
-from gradserve.client.rows import Body, Options
+from gradserve.client.rows import Options, Payload
 from gradserve.errors import Invalid, Problem
 from gradserve.limits import MIB
 from gradserve.schemas.base import Note, Page
@@ -34,30 +34,30 @@ class Session:
 
     @contextmanager
     def send(
-        self, path: str, body: Body, options: Options, query: Options, **headers: str
+        self, path: str, payload: Payload, options: Options, query: Options, **headers: str
     ) -> Iterator[httpx.Response]:
         """POST some rows. The answer's body is still to be read."""
         with ExitStack() as answer:
             with ExitStack() as upload:
-                if body.file:
-                    if body.file.seek(0, os.SEEK_END) > LARGE_UPLOAD:
+                if payload.file:
+                    if payload.file.seek(0, os.SEEK_END) > LARGE_UPLOAD:
                         self._check_access(path)
-                    file = upload.enter_context(uploading(body.file, self.shows_progress))
-                    body = replace(body, file=file)
-                parts = body.parts(options, query)
+                    file = upload.enter_context(uploading(payload.file, self.shows_progress))
+                    payload = replace(payload, file=file)
+                parts = payload.parts(options, query)
                 parts["headers"] = parts.get("headers", {}) | headers
                 response = answer.enter_context(self.connection.stream("POST", path, **parts))
             yield response
 
     def post(
-        self, schema: type[Answer], path: str, body: Body, options: Options, query: Options
+        self, schema: type[Answer], path: str, payload: Payload, options: Options, query: Options
     ) -> Answer:
         """One key covers all the attempts, so that a retry makes nothing twice."""
         options = dict(options)
         key = options.pop("idempotency_key", None)
         makes_job = issubclass(schema, Model | Dataset)
         headers = {"Idempotency-Key": key or str(uuid.uuid4())} if makes_job else {}
-        with self.send(path, body, options, query, **headers) as response:
+        with self.send(path, payload, options, query, **headers) as response:
             response.read()
         return self.connection.parsed(schema, response)
 

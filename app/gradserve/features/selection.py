@@ -12,7 +12,7 @@ from gradserve.features.origins import check_agreement, origin_of, spelt_out
 from gradserve.schemas.base import Note
 from gradserve.schemas.datasets import ColumnType
 from gradserve.schemas.training import ByGroup, TermOptions, numbered_columns
-from gradserve.tables import Profile
+from gradserve.tables import Profile, name_words
 
 _THINGS = "account|case|customer|invoice|item|order|phone|product|record|row|sample|serial|user"
 _ID_NAME = re.compile(
@@ -99,11 +99,7 @@ def select(profiles: list[Profile], options: TermOptions) -> Selection:
 
 
 def is_identifier(name: str) -> bool:
-    return _ID_NAME.fullmatch(_words(name)) is not None
-
-
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+    return _ID_NAME.fullmatch(name_words(name)) is not None
 
 
 def left_out(code: str, name: str, reason: str) -> Note:
@@ -121,7 +117,7 @@ def _why_not(column: Profile, first: bool, options: TermOptions) -> Note | None:
         message = f"{quoted(name)} is left out: it is empty."
         return Note(code="empty", message=message, columns=[name])
     unnamed_index = column.unnamed and (column.is_sequence or (first and whole))
-    if unnamed_index or (_words(name) in ("index", "row") and counts_rows):
+    if unnamed_index or (name_words(name) in ("index", "row") and counts_rows):
         return left_out("row_index", name, "it only numbers the rows")
     if isinstance(options.validation, ByGroup) and name == options.validation.group:
         return left_out("group_column", name, "the model is validated for groups that are new")

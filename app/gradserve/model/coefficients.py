@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gradserve.errors import printable
 from gradserve.model.fitted import FittedModel
 from gradserve.regression.design import Floats
 from gradserve.regression.judging.inference import NORMAL, Uncertainty, variance_inflation
@@ -96,11 +97,11 @@ def _rows(
 
 
 def as_text(summary: ModelSummary) -> str:
-    """The table for a terminal. Escapes keep a name from moving the cursor or breaking a line."""
+    """The table for a terminal."""
 
     def plain(value: str | float | None) -> str:
         if isinstance(value, str):
-            return "".join(c if c.isprintable() else repr(c)[1:-1] for c in value)
+            return printable(value)
         return "-" if value is None else f"{value:{'d' if isinstance(value, int) else '.6g'}}"
 
     rows = [term.model_dump() for term in summary.terms]

@@ -153,6 +153,8 @@ def _open(settings: Settings) -> "Sqlite | Postgres":
             return postgres.Postgres(parameters, lease, patience, **options)
     if scheme == "sqlite" and rest.startswith("/") and Path(rest).name not in ("", ":memory:"):
         path = Path(str(sa.make_url(f"sqlite://{rest}").database))
+        if not path.parent.is_dir():
+            raise Invalid("bad_setting", f"GRADSERVE_DATABASE_URL needs the folder {path.parent}.")
         return Sqlite(path.resolve(), pipes, patience, **options)
     detail = "GRADSERVE_DATABASE_URL must be postgresql://… or sqlite:////absolute/path."
     raise Invalid("bad_setting", detail)

@@ -13,7 +13,7 @@ from gradserve.tables.formats.shapes import pandas_keys
 from gradserve.tables.profiles import MICROSECONDS_A_DAY, Profile, iso, merge_profiles, profile
 from gradserve.tables.reading import Keep, Table, read_file, read_json
 from gradserve.tables.refusals import check_width
-from gradserve.tables.rows.names import column_meant, matching_names, unused_name
+from gradserve.tables.rows.names import column_meant, matching_names, name_words, unused_name
 from gradserve.tables.scoring import conformed, score_file, typed_json, without_totals
 from gradserve.tables.values.cells import BLANK_WORDS, TRUTHS, cell_label
 from gradserve.tables.values.guesses import with_spellings
@@ -43,6 +43,7 @@ __all__ = [
     "key_bound",
     "matching_names",
     "merge_profiles",
+    "name_words",
     "pandas_keys",
     "parse_json",
     "profile",

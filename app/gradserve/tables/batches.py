@@ -46,7 +46,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     readings: list[Reading]
     positions: list[int]  # the columns that a piece holds
 
@@ -64,7 +64,7 @@ class TypedBatch:
 class Evidence:
     """What a reading of the source, or of one batch, has shown."""
 
-    plan: Plan
+    plan: ReadingPlan
     counts: Sequence[dict[str, int]]
     culprits: dict[int, str]
     lost: dict[int, str]
@@ -80,7 +80,7 @@ class Evidence:
         self.empty_rows += later.empty_rows
 
 
-def make_plan(task: Task, counts: Sequence[Tally]) -> Plan:
+def make_plan(task: Task, counts: Sequence[Tally]) -> ReadingPlan:
     readings = decide(counts, task.expected, task.options, task.source.decimal)
     # An empty column with no name is what a separator at the end of each line leaves.
     positions = [
@@ -89,11 +89,11 @@ def make_plan(task: Task, counts: Sequence[Tally]) -> Plan:
         if task.expected[position]
         or not (task.scoring or (is_unnamed(cell) and not counts[position].total()))
     ]
-    return Plan(readings, positions)
+    return ReadingPlan(readings, positions)
 
 
 def read_batch(
-    task: Task, plan: Plan | None, number: int, load: Load
+    task: Task, plan: ReadingPlan | None, number: int, load: Load
 ) -> tuple[Evidence, TypedBatch]:
     batch, copies, empty_rows = _data_rows(task, load(_known_decimals(task, plan)))
     every = range(len(task.names))
@@ -143,7 +143,7 @@ def _data_rows(task: Task, batch: Batch) -> tuple[Batch, list[Row], int]:
     return batch.without(~filled), copies, len(filled) - int(filled.sum())
 
 
-def _convert_all(task: Task, batch: Batch, plan: Plan) -> dict[int, Converted]:
+def _convert_all(task: Task, batch: Batch, plan: ReadingPlan) -> dict[int, Converted]:
     converted, alike = {}, defaultdict(list)
     for position in plan.positions:
         reading, is_text = plan.readings[position], batch.columns[position].dtype == pl.String
@@ -205,7 +205,7 @@ def _tallies(task: Task, batch: Batch, positions: Sequence[int]) -> dict[int, Ta
     return counts
 
 
-def _known_decimals(task: Task, plan: Plan | None) -> dict[int, str]:
+def _known_decimals(task: Task, plan: ReadingPlan | None) -> dict[int, str]:
     if plan is None or task.scoring or task.options.missing_values:
         return {}
     return {

@@ -15,7 +15,7 @@ import polars as pl
 
 from gradserve.errors import quoted
 from gradserve.schemas.base import Note
-from gradserve.tables.batches import Evidence, Plan, Task, TypedBatch, make_plan, read_batch
+from gradserve.tables.batches import Evidence, ReadingPlan, Task, TypedBatch, make_plan, read_batch
 from gradserve.tables.formats.source import Load
 from gradserve.tables.refusals import refusing_damage
 from gradserve.tables.rows.lines import Row, left_out
@@ -31,7 +31,7 @@ _THREADS = 3  # polars spreads each parse over the cores; these only keep it fed
 
 @dataclass(frozen=True)
 class Verdict:
-    plan: Plan
+    plan: ReadingPlan
     counts: list[Tally]
     problems: dict[int, str]  # by position
     notes: list[Note]
@@ -76,11 +76,11 @@ def read_pieces(task: Task, consumer: Consumer[T]) -> Verdict:
 
 
 def _read_once(
-    task: Task, plan: Plan | None, consumer: Consumer[T]
+    task: Task, plan: ReadingPlan | None, consumer: Consumer[T]
 ) -> tuple[Evidence, list[Tally], Ledger]:
     task, ledger = replace(task, familiar={}), Ledger()
 
-    def work(plan: Plan | None, number: int, load: Load) -> tuple[Evidence, TypedBatch, T]:
+    def work(plan: ReadingPlan | None, number: int, load: Load) -> tuple[Evidence, TypedBatch, T]:
         with refusing_damage():
             found, piece = read_batch(task, plan, number, load)
         return found, piece, consumer.prepare(piece)

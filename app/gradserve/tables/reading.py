@@ -15,7 +15,7 @@ from gradserve.tables.batches import Task, TypedBatch
 from gradserve.tables.conventions import NO_CONVENTIONS, Conventions, Style
 from gradserve.tables.formats.detection import open_source
 from gradserve.tables.formats.documents import document_source
-from gradserve.tables.formats.source import PIECE_BYTES, Request, Source, with_constants
+from gradserve.tables.formats.source import PIECE_BYTES, ReadRequest, Source, with_constants
 from gradserve.tables.notes import guess_notes, reading_notes, table_notes
 from gradserve.tables.passes import Consumer, Verdict, read_pieces
 from gradserve.tables.profiles import Profile, merge_profiles, profile
@@ -79,7 +79,7 @@ def read_file(
     The columns that `like` knows get its names and types, and its reading where they are ambiguous.
     `constants` are more columns, each with the one cell that all its rows have.
     """
-    request = Request(options, max_bytes, piece_bytes, like=like)
+    request = ReadRequest(options, max_bytes, piece_bytes, like=like)
     return _read(with_constants(open_source(file, request), constants or {}), request, keep)
 
 
@@ -87,11 +87,11 @@ def read_json(
     data: object, options: ReadOptions, keep: Keep, like: Conventions = NO_CONVENTIONS
 ) -> Table:
     """Reads parsed JSON: records, columns, or one of pandas' forms."""
-    request = Request(options, limits.JSON_BYTES, like=like)
+    request = ReadRequest(options, limits.JSON_BYTES, like=like)
     return _read(document_source(data, request), request, keep)
 
 
-def _read(source: Source, request: Request, keep: Keep) -> Table:
+def _read(source: Source, request: ReadRequest, keep: Keep) -> Table:
     names, expected = _expected(source, request)
     task = make_task(source, names, expected, request)
     typed, guessed = _typed(task, keep), dict[str, Style]()
@@ -111,7 +111,7 @@ def _read(source: Source, request: Request, keep: Keep) -> Table:
     return Table(typed.piece_rows, typed.profiles, notes, _conventions(typed, task, request.like))
 
 
-def _expected(source: Source, request: Request) -> tuple[list[str], dict[str, Style]]:
+def _expected(source: Source, request: ReadRequest) -> tuple[list[str], dict[str, Style]]:
     """The columns' names, and the styles that `types` or earlier rows give to some."""
     names, earlier = column_names(source.header), request.like.columns
     renamed = {theirs: ours for ours, theirs in matching_names(earlier, names).items()}

@@ -16,7 +16,7 @@ from gradserve.tables.conventions import NO_CONVENTIONS, Conventions, Style
 from gradserve.tables.formats.detection import open_source
 from gradserve.tables.formats.documents import document_source, feature_values, nested_cell
 from gradserve.tables.formats.shapes import plain_table
-from gradserve.tables.formats.source import PIECE_BYTES, Request
+from gradserve.tables.formats.source import PIECE_BYTES, ReadRequest
 from gradserve.tables.notes import reading_notes
 from gradserve.tables.passes import Consumer, read_pieces
 from gradserve.tables.refusals import no_rows, refusing_damage
@@ -47,7 +47,7 @@ def score_file(
     `cells` has the file's own columns and `typed` those of `types`. If the file has to be read
     again, the numbers start again from 0.
     """
-    request = Request(options, max_bytes, piece_bytes, types, like)
+    request = ReadRequest(options, max_bytes, piece_bytes, types, like)
     source = open_source(file, request)
     names, header = column_names(source.header), distinct_names(source.header)
     found = find_features(types, names, "The file")
@@ -113,7 +113,7 @@ def without_totals(
     ledger, numbers = Ledger(), [values for values in table if values.dtype == pl.Float64]
     with suppress(Problem):  # the columns that the model does not need cause no refusal
         for load in document_source(
-            data, Request(options, limits.JSON_BYTES, features=types)
+            data, ReadRequest(options, limits.JSON_BYTES, features=types)
         ).loads():
             batch = load({})
             words = [cells for cells in batch.columns if not cells.dtype.is_numeric()]

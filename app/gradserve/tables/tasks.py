@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from gradserve.tables.batches import Task
 from gradserve.tables.conventions import Style
-from gradserve.tables.formats.source import Request, Source
+from gradserve.tables.formats.source import ReadRequest, Source
 from gradserve.tables.values.guesses import is_date_name
 
 
 def make_task(
-    source: Source, names: list[str], styles: Mapping[str, Style], request: Request
+    source: Source, names: list[str], styles: Mapping[str, Style], request: ReadRequest
 ) -> Task:
     blanks = list(dict.fromkeys([*request.like.missing_values, *request.options.missing_values]))
     options = request.options.model_copy(update={"missing_values": blanks})
@@ -18,7 +18,7 @@ def make_task(
     return Task(source, names, expected, options, scoring=request.features is not None)
 
 
-def _for_source(style: Style, name: str, source: Source, request: Request) -> Style:
+def _for_source(style: Style, name: str, source: Source, request: ReadRequest) -> Style:
     if style.type == "date":
         counts_days = style.literal or is_date_name(name)
         return replace(

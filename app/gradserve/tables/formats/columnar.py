@@ -12,7 +12,7 @@ import polars as pl
 
 from gradserve import limits
 from gradserve.errors import Invalid, TooLarge, quoted
-from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.source import Batch, Load, ReadRequest, Source, rows_per_piece
 from gradserve.tables.formats.unpackers import unpack
 from gradserve.tables.formats.unpacking import UNDECODABLE, Form
 from gradserve.tables.refusals import (
@@ -33,7 +33,7 @@ _PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "D": "d", "h": "h", "min": 
 _DAMAGE = (OSError, ValueError, TypeError, OverflowError)
 
 
-def columnar_source(file: BinaryIO, form: Form, request: Request) -> Source:
+def columnar_source(file: BinaryIO, form: Form, request: ReadRequest) -> Source:
     with tempfile.TemporaryFile() as arrow:  # polars keeps a descriptor of its own
         with refusing_damage(ValueError):
             if form == "arrow stream":
@@ -60,7 +60,7 @@ def _check_end(stream: BinaryIO) -> None:
     stream.seek(0)
 
 
-def _source(table: pl.LazyFrame, unpacked: int, request: Request) -> Source:
+def _source(table: pl.LazyFrame, unpacked: int, request: ReadRequest) -> Source:
     header = table.collect_schema().names()
     check_width(len(header))
     height: int = table.select(pl.len()).collect().item()
@@ -83,7 +83,9 @@ def _source(table: pl.LazyFrame, unpacked: int, request: Request) -> Source:
     return Source(header, loads, "row", decimal=".", has_schema=True)
 
 
-def _batch(rows: pl.DataFrame, first: int, request: Request, decimals: Mapping[int, str]) -> Batch:
+def _batch(
+    rows: pl.DataFrame, first: int, request: ReadRequest, decimals: Mapping[int, str]
+) -> Batch:
     found = [_cells(column, request) for column in rows.get_columns()]
     lost = {
         position: f"has the type {_type_name(dtype)}, which cannot be read. "
@@ -100,7 +102,7 @@ def _type_name(dtype: pl.DataType) -> str:
     return "decimal256" if UNDECODABLE in str(dtype) else quoted(dtype)
 
 
-def _cells(column: pl.Series, request: Request) -> pl.Series | None:
+def _cells(column: pl.Series, request: ReadRequest) -> pl.Series | None:
     """A column as numbers, datetimes or text, if it can be."""
     name, column = column.name, column.rename("")
     if isinstance(column.dtype, pl.BaseExtension):

@@ -23,7 +23,7 @@ from gradserve.tables.formats.records import (
     unquoted,
 )
 from gradserve.tables.formats.separators import declared_separator, find_separator
-from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.source import Batch, Load, ReadRequest, Source, rows_per_piece
 from gradserve.tables.rows.footers import find_footer
 from gradserve.tables.rows.headers import HEAD_ROWS, find_header, ragged_row
 from gradserve.tables.rows.lines import Row
@@ -32,7 +32,7 @@ _HEAD_BYTES = 4 * limits.MIB
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
 
-def delimited_source(text: Text, request: Request) -> Source:
+def delimited_source(text: Text, request: ReadRequest) -> Source:
     options, start = request.options, request.options.header_row or 1
     head, whole = _head(text, start + 2 * HEAD_ROWS)
     declared = declared_separator(head)

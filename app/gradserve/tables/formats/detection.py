@@ -14,7 +14,7 @@ from gradserve.tables.formats.columnar import columnar_source
 from gradserve.tables.formats.decoding import Text, not_a_table
 from gradserve.tables.formats.delimited import delimited_source
 from gradserve.tables.formats.documents import json_source
-from gradserve.tables.formats.source import Request, Source
+from gradserve.tables.formats.source import ReadRequest, Source
 from gradserve.tables.formats.unpacking import Form
 from gradserve.tables.formats.workbooks import workbook_source
 from gradserve.tables.refusals import refusing_damage
@@ -36,7 +36,7 @@ def is_read_in_order(start: bytes) -> bool:
     return not start.startswith((_ZIP, _XLS, *_COLUMNAR))
 
 
-def open_source(file: BinaryIO, request: Request, *, zipped: bool = False) -> Source:
+def open_source(file: BinaryIO, request: ReadRequest, *, zipped: bool = False) -> Source:
     file.seek(0)
     magic = file.read(8)
     # polars moves the descriptor behind Python's back, which is safe only with an empty buffer.
@@ -56,7 +56,7 @@ def open_source(file: BinaryIO, request: Request, *, zipped: bool = False) -> So
         return _text_source(file, request)
 
 
-def _archive_source(file: BinaryIO, request: Request, zipped: bool) -> Source:
+def _archive_source(file: BinaryIO, request: ReadRequest, zipped: bool) -> Source:
     with refusing_damage(*ZIP_DAMAGE):
         archive = zipfile.ZipFile(file)
     if is_workbook(archive):
@@ -73,7 +73,7 @@ def _archive_source(file: BinaryIO, request: Request, zipped: bool) -> Source:
         return open_source(copy, request, zipped=True)
 
 
-def _text_source(file: BinaryIO, request: Request) -> Source:
+def _text_source(file: BinaryIO, request: ReadRequest) -> Source:
     text = Text(
         file, request.options.encoding, request.max_bytes, request.like.encoding or "Windows-1252"
     )

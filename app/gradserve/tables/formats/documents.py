@@ -16,7 +16,7 @@ from gradserve.errors import Invalid, Problem, quoted
 from gradserve.tables.formats.decoding import Text
 from gradserve.tables.formats.parsing import SHAPES, check_size, parse_json
 from gradserve.tables.formats.shapes import pandas_keys, plain_table
-from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.source import Batch, Load, ReadRequest, Source, rows_per_piece
 from gradserve.tables.formats.uniform import uniform_source
 from gradserve.tables.refusals import check_density, check_width, no_rows
 from gradserve.tables.rows.names import find_features
@@ -28,7 +28,7 @@ _LINES_AT_ONCE = 200
 _CELL_BYTES = 80  # as Python objects in a record
 
 
-def json_source(text: Text, request: Request) -> Source:
+def json_source(text: Text, request: ReadRequest) -> Source:
     """A JSON file: one document, or a record on each line."""
     is_list = next(text.chunks(4096)).lstrip().startswith(b"[")  # and perhaps one long line
     start = [] if is_list else list(islice(_lines(text), 2))
@@ -48,12 +48,12 @@ def json_source(text: Text, request: Request) -> Source:
     return document_source(data, request)
 
 
-def document_source(data: object, request: Request) -> Source:
+def document_source(data: object, request: ReadRequest) -> Source:
     data, epoch = plain_table(data, request.features or ())
     return replace(_plain_source(data, request), epoch=epoch)
 
 
-def _plain_source(data: object, request: Request) -> Source:
+def _plain_source(data: object, request: ReadRequest) -> Source:
     if isinstance(data, list):
         _check_records(data)
         return _record_source(lambda: enumerate(data, start=1), "record", request)
@@ -138,7 +138,7 @@ def _line_records(text: Text) -> Iterator[tuple[int, Record]]:
 
 
 def _record_source(
-    records: Callable[[], Iterator[tuple[int, Record]]], unit: str, request: Request
+    records: Callable[[], Iterator[tuple[int, Record]]], unit: str, request: ReadRequest
 ) -> Source:
     keys: Record = {}
     rest, rows, filled = map(itemgetter(1), records()), 0, 0
@@ -204,7 +204,7 @@ def _columns(data: object, features: list[str] | None) -> tuple[int, dict[str, l
 def _batch(
     columns: Mapping[str, list[object]],
     lines: Sequence[int],
-    request: Request,
+    request: ReadRequest,
     decimals: Mapping[int, str],
     unit: str = "record",
 ) -> Batch:

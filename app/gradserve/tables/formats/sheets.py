@@ -19,7 +19,7 @@ from gradserve.errors import Invalid, TooLarge, quoted
 from gradserve.schemas.base import Note
 from gradserve.tables.formats import xlsx
 from gradserve.tables.formats.archives import ZIP_DAMAGE
-from gradserve.tables.formats.source import Request
+from gradserve.tables.formats.source import ReadRequest
 from gradserve.tables.formats.trial import loads_within
 from gradserve.tables.refusals import check_expanded_size, is_too_sparse, no_rows, refusing_damage
 
@@ -36,7 +36,7 @@ class Sheet:
 
 
 def open_sheet(
-    file: BinaryIO, archive: zipfile.ZipFile | None, request: Request
+    file: BinaryIO, archive: zipfile.ZipFile | None, request: ReadRequest
 ) -> tuple[Sheet, list[Note]]:
     """xlsx and ods files are archives, and xls files are not."""
     with refusing_damage(*DAMAGE):
@@ -89,7 +89,7 @@ def _try_loading(file: BinaryIO, sheet: int, memory: int) -> None:
 
 
 def _choose(
-    book: CalamineWorkbook, load: Callable[[str], Sheet], request: Request
+    book: CalamineWorkbook, load: Callable[[str], Sheet], request: ReadRequest
 ) -> tuple[Sheet, list[Note]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     every = [sheet.name for sheet in sheets]

@@ -16,7 +16,7 @@ PIECE_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What the caller asks of a file. `features` are a model's columns, when scoring."""
 
     options: ReadOptions

@@ -11,7 +11,7 @@ import polars as pl
 
 from gradserve.tables.formats.decoding import Text, count
 from gradserve.tables.formats.parsing import check_size
-from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.source import Batch, Load, ReadRequest, Source, rows_per_piece
 
 _MOST_KEYS = 150  # past this, the pattern outgrows its automaton and becomes slow
 _VALUES = {
@@ -24,7 +24,7 @@ _DTYPES = {int: pl.Float64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
 
 
 def uniform_source(
-    text: Text, first: Sequence[Mapping[str, object]], line_bytes: int, request: Request
+    text: Text, first: Sequence[Mapping[str, object]], line_bytes: int, request: ReadRequest
 ) -> Source | None:
     """None unless all lines are like the first records."""
     if not 0 < len(first[0]) <= _MOST_KEYS:

@@ -12,7 +12,7 @@ from python_calamine import CellError
 
 from gradserve.schemas.base import Note
 from gradserve.tables.formats.sheets import CELL_BYTES, DAMAGE, Sheet, open_sheet
-from gradserve.tables.formats.source import Batch, Load, Request, Source, rows_per_piece
+from gradserve.tables.formats.source import Batch, Load, ReadRequest, Source, rows_per_piece
 from gradserve.tables.formats.xlsx import cell_name
 from gradserve.tables.refusals import check_width, no_rows, refusing_damage
 from gradserve.tables.rows.footers import TAIL_ROWS, UNCALCULATED, find_footer
@@ -23,7 +23,9 @@ from gradserve.tables.values.cells import cell_text, from_values
 Cells = list[object]
 
 
-def workbook_source(file: BinaryIO, archive: zipfile.ZipFile | None, request: Request) -> Source:
+def workbook_source(
+    file: BinaryIO, archive: zipfile.ZipFile | None, request: ReadRequest
+) -> Source:
     sheet, notes = open_sheet(file, archive, request)
     if sheet.cells.start is None or sheet.cells.end is None:
         raise no_rows()

@@ -7,7 +7,7 @@ import polars as pl
 
 from gradserve.errors import Invalid, quoted, repeats
 from gradserve.schemas.base import Note
-from gradserve.tables.formats.source import Request
+from gradserve.tables.formats.source import ReadRequest
 from gradserve.tables.refusals import check_width, no_rows
 from gradserve.tables.rows.lines import Row, left_out, usual_width
 from gradserve.tables.rows.names import name_key, numbered_name
@@ -27,7 +27,7 @@ class Header:
     notes: list[Note]
 
 
-def find_header(rows: list[Row], request: Request, unit: str) -> Header:
+def find_header(rows: list[Row], request: ReadRequest, unit: str) -> Header:
     """With `header_row`, the rows must start there."""
     if not any(row.filled for row in rows):
         raise no_rows()
@@ -80,7 +80,7 @@ def ragged_row(line: int, cells: int, width: int) -> Invalid:
     )
 
 
-def _start(rows: list[Row], width: int, request: Request) -> tuple[int, bool]:
+def _start(rows: list[Row], width: int, request: ReadRequest) -> tuple[int, bool]:
     """The table's first row, and whether it holds names."""
     headed = request.options.header
     if request.options.header_row:

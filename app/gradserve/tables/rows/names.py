@@ -28,6 +28,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def name_words(name: str) -> str:
+    """soldDate and SOLD_DATE are both "sold date"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name[:200]).strip().lower()
+
+
 def column_names(header: Sequence[str]) -> list[str]:
     """A name of its own for each column: one with none is numbered, and so is a repeat."""
     names = [clean_name(cell) for cell in header]

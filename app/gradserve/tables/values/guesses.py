@@ -10,6 +10,7 @@ import polars as pl
 
 from gradserve.tables.conventions import Epoch, Style
 from gradserve.tables.profiles import Profile
+from gradserve.tables.rows.names import name_words
 from gradserve.tables.values.cells import as_text
 from gradserve.tables.values.sentinels import Ends, ends_of, find_sentinels
 from gradserve.tables.values.spellings import spellings_of
@@ -79,14 +80,14 @@ def clues_of(column: Profile, values: pl.Series, cells: pl.Series) -> Clues:
         looks["midnight"] = values % _DAY_IN_MILLISECONDS == 0
     if high >= 1e15 and not cells.dtype.is_float():
         looks["long"] = as_text(cells).str.contains(r"^\s*[0-9]{15,}[1-9]0*\s*$")
-    if high >= 1e15 or re.search(_POSTCODE_NAME, _words(column.name)):
+    if high >= 1e15 or re.search(_POSTCODE_NAME, name_words(column.name)):
         looks["whole"] = values == values.floor()
     counts = Counter({look: int(marked.sum()) for look, marked in looks.items()})
     return Clues(ends_of(values, low, high), counts)
 
 
 def is_date_name(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(re.search(_DATE_NAME, words)) and not re.search(_QUALIFIED_NAME, words)
 
 
@@ -143,7 +144,7 @@ def retyped(column: Profile, clues: Clues, epoch: Epoch | None) -> Style | None:
     if column.type != "number" or column.low is None or column.high is None:
         return None
     count = column.rows - column.missing
-    numbers = _Numbers(_words(column.name), count, column.low, column.high, clues.cells, epoch)
+    numbers = _Numbers(name_words(column.name), count, column.low, column.high, clues.cells, epoch)
     return next(filter(None, (rule(numbers) for rule in _RULES)), None)
 
 
@@ -177,8 +178,3 @@ def _earlier(style: Style) -> Ends:
 def with_spellings(style: Style, levels: Mapping[str, int]) -> Style:
     """A category's style, which then knows these levels too."""
     return replace(style, spellings=spellings_of(levels) | (style.spellings or {}))
-
-
-def _words(name: str) -> str:
-    """soldDate and SOLD_DATE are both "sold date"."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name[:200]).strip().lower()
