@@ -93,6 +93,12 @@ def test_a_quantiles_interval_misses_on_both_sides_alike(world, quantile):
     assert tails(world, 0.9, family="quantile", quantile=quantile) == approx([0.05] * 2, abs=0.03)
 
 
+@pytest.mark.parametrize("world", [independent, grouped])
+def test_a_far_quantile_lies_outside_a_narrow_interval(world):
+    below, above = tails(world, 0.5, family="quantile", quantile=0.95)
+    assert 1 - below - above == approx(0.5, abs=0.04)
+
+
 def test_skewed_errors_in_groups_get_a_skewed_interval():
     def world(random, rows):
         tables = grouped(random, rows)

@@ -111,6 +111,9 @@ class Predictor:
         model, outcome = self.model, self.model.encoding.outcome
         assert model.calibration
         below, above = model.calibration.margins(means, level)
+        if outcome.name == "quantile":  # which is not the middle that its interval widens about
+            means, below = means + (above - below) / 2, (above + below) / 2
+            above = below
         by_log = outcome.family.link == "log"
         if model.uncertainty:
             more = ndtri((1 + level) / 2) * self._over_rows(cells, model.uncertainty.remoteness)

@@ -77,13 +77,14 @@ class Calibration:
         return {}
 
     def _quantiles(self, level: float) -> Floats:
-        rows = len(self.residuals)
+        # A far quantile may lie outside the interval for the outcomes.
+        rows, least = len(self.residuals), 0 if self.quantile is None else -np.inf
         if self.draws or rows * (1 - level) < TAIL / 4:
             middle = self._middle(level)
             reach, share = _upper_quantile(abs(self.residuals - middle), level), (1 + level) / 2
             if self.draws:
                 reach *= special.stdtrit(self.draws, share) / special.ndtri(share)
-            return np.array([[0], [max(reach - middle, 0)], [max(reach + middle, 0)]])
+            return np.array([[0], [max(reach - middle, least)], [max(reach + middle, least)]])
         count = int(np.clip(rows * (1 - level) / TAIL + 1e-9, 1, WINDOWS))
         ends, tail = _ends_of_runs(self.predictions, count), (1 + level) / 2
         windows = zip(np.split(self.predictions, ends), np.split(self.residuals, ends), strict=True)
@@ -91,8 +92,8 @@ class Calibration:
             [
                 (
                     np.median(at),
-                    max(_upper_quantile(-own, tail), 0),
-                    max(_upper_quantile(own, tail), 0),
+                    max(_upper_quantile(-own, tail), least),
+                    max(_upper_quantile(own, tail), least),
                 )
                 for at, own in windows
             ]
