@@ -56,6 +56,12 @@ def test_the_rows_of_one_of_a_few_shops_are_no_drift_but_a_change_in_them_is(ran
         assert drift(model, one.with_columns(col("rain") + 2)).drifted == ["rain"]
 
 
+def test_a_shops_rows_are_alike_though_customers_are_what_is_held_out(random):
+    traits = random.normal(size=(5, 3))
+    model = trained(shops(random, 1000, traits).with_columns(user_id=pl.int_range(1000) // 4))
+    assert not drift(model, shops(random, 300, traits[:1])).notes
+
+
 @pytest.mark.parametrize("rows", [50, 5000])
 @pytest.mark.parametrize(
     "change",

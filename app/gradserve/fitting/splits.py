@@ -62,10 +62,12 @@ class Split:
     times: Bins | None = None
     groups: Bins | None = None
     copies: float = 1  # rows for each different row, where `groups` are the copies of a row
+    other_groups: tuple[Bins, ...] = ()  # of further identifiers, whose rows may be alike too
 
     @property
     def columns(self) -> list[str]:
-        return [name for bins in (self.times, self.groups) if bins for name in bins.columns]
+        every = (self.times, self.groups, *self.other_groups)
+        return [name for bins in every if bins for name in bins.columns]
 
     @property
     def few_groups(self) -> Bins | None:
@@ -125,7 +127,8 @@ def choose_split(rows: Rows, selection: Selection, options: TrainOptions, terms:
     if dates or options.standard_errors == "hac":
         split = replace(split, times=Bins.learn(dates[:1], None, table, numbers, most))
     if identifiers:
-        split = replace(split, groups=Bins.learn(identifiers[:1], split.seed, table, numbers, most))
+        first, *others = (Bins.learn([n], split.seed, table, numbers, most) for n in identifiers)
+        split = replace(split, groups=first, other_groups=tuple(others))
     if dates and (asked == "auto" or isinstance(asked, ByTime)):
         return replace(split, by="time", column=dates[0])
     if split.groups and asked != "rows" and (asked != "auto" or len(split.groups) >= FEWEST):

@@ -57,6 +57,7 @@ def _clusters(table: Summarised) -> list[Indices]:
     """Each way in which the sampled rows come in sets that may be alike."""
     groups, times = table.sample.groups, table.sample.times
     clusters = [] if groups is None else [groups]
+    clusters += [b.of(table.sampled, table.sample.numbers) for b in table.reader.split.other_groups]
     if times is not None and table.reader.split.by == "time":
         clusters += [times, np.searchsorted(np.sort(times), times) * SPANS // len(times)]
     return clusters
