@@ -97,7 +97,7 @@ def _parts(model: Any, old: dict[str, bytes]) -> dict[str, bytes]:
     covariance = {
         "weight": float(objective.pop("weight")),
         "kind": model.options["standard_errors"],
-        "why": why_not or "the options say so",
+        "why": why_not or ("they were the default" if root is None else "the options say so"),
         "freedom": 0 if why_not else freedom,
         "sigma": sigma or 0.0,
         "root": root,

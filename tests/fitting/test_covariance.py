@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 
+from gradserve.model.coefficients import as_text
 from tests.harness.fits import fitted, summary
 from tests.harness.tables import B, columns, problem, with_ones
 from tests.harness.worlds import grouped, time_ordered, uneven
@@ -89,6 +90,13 @@ def test_an_exact_fit_says_so_unless_an_option_chose_its_errors(more):
     found = summary(fitted(data))
     assert (found.standard_errors, "exact" in found.why) == ("classical", True)
     assert summary(fitted(data, standard_errors="hc3")).why == "the options say so"
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": {"strength": 1}}])
+def test_a_summary_with_no_errors_names_neither_their_kind_nor_limits(options):
+    found = summary(fitted({"x": range(12), "y": [0] * 6 + [1] * 6}, **options))
+    assert found.why is None
+    assert "Standard errors: none.\n" in as_text(found)
 
 
 def test_a_group_of_wild_rows_leaves_a_quantiles_errors_finite():

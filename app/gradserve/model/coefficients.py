@@ -41,7 +41,7 @@ def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary
         terms=terms,
         level=level,
         standard_errors=covariance.kind,
-        why=covariance.why if uncertainty else None,
+        why=covariance.why if any(row.std_error is not None for row in terms) else None,
         clusters=covariance.clusters,
         lags=covariance.lags,
         df_tests=covariance.freedom if 0 < covariance.freedom < NORMAL else None,
@@ -113,10 +113,11 @@ def as_text(summary: ModelSummary) -> str:
     lines = [
         "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in table
     ]
-    why = f", because {plain(summary.why)}" if summary.why else ""
+    errors = f"{summary.standard_errors}, because {plain(summary.why)}"
+    errors = f"{errors}. Limits: {summary.level * 100:g}%" if summary.why else "none"
     lines += [
         "",
-        f"Standard errors: {summary.standard_errors}{why}. Limits: {summary.level * 100:g}%.",
+        f"Standard errors: {errors}.",
         f"F: {plain(summary.f_statistic)}, p: {plain(summary.f_p_value)}, "
         f"residual degrees of freedom: {plain(summary.df_residual)}",
         *(plain(note.message) for note in summary.notes),
