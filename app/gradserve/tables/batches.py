@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -18,6 +18,7 @@ from gradserve.tables.rows.totals import LABEL, Labelled, labelled_rows
 from gradserve.tables.values import tallies
 from gradserve.tables.values.cells import filled_rows, to_frame
 from gradserve.tables.values.columns import Converted, check_cell_length, convert, quote_cell
+from gradserve.tables.values.plain import as_values
 from gradserve.tables.values.readings import Reading, decide
 from gradserve.tables.values.tallies import TEXT, Tally, tally
 
@@ -102,14 +103,15 @@ def read_batch(
         first = _tallies(task, batch, every)
         plan, counts = make_plan(task, [first[position] for position in every]), dict(first)
 
-    converted, culprits = _convert_all(task, batch, plan), {}
+    simpler = _simplified(task, batch, plan)
+    converted, culprits = _convert_all(task, simpler, plan), {}
     for position, column in converted.items():
         if column.counts is not None and position not in batch.lost:
             counts.setdefault(position, column.counts)
         if column.culprit is not None:
             place = f"in {task.source.unit} {batch.lines[column.culprit]}"
             culprits[position] = quote_cell(batch.columns[position], column.culprit, place)
-    counts |= _tallies(task, batch, [position for position in every if position not in counts])
+    counts |= _tallies(task, simpler, [position for position in every if position not in counts])
 
     wordy = [
         cells
@@ -141,6 +143,15 @@ def _data_rows(task: Task, batch: Batch) -> tuple[Batch, list[Row], int]:
     if task.scoring or len(task.names) < 2 or (filled := filled_rows(batch.columns)) is None:
         return batch, copies, 0
     return batch.without(~filled), copies, len(filled) - int(filled.sum())
+
+
+def _simplified(task: Task, batch: Batch, plan: ReadingPlan) -> Batch:
+    if len(batch.lines) < _SHORT:
+        return batch
+    columns = list(batch.columns)
+    for position in plan.positions:
+        columns[position] = as_values(columns[position], plan.readings[position], task.options)
+    return replace(batch, columns=columns)
 
 
 def _convert_all(task: Task, batch: Batch, plan: ReadingPlan) -> dict[int, Converted]:

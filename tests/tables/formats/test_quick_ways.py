@@ -5,6 +5,7 @@ import io
 import json
 import random
 import re
+from datetime import datetime, timedelta
 
 import polars as pl
 import psutil
@@ -107,7 +108,30 @@ def test_a_late_faulty_line_is_refused(refusal, line, code):
     assert refusal('{"x": 1, "y": 2}\n' * 600 + line, **SMALL).code == code
 
 
-def test_one_unpacker_serves_small_files_until_one_is_damaged(read, refusal, saved):
+@pytest.mark.parametrize(
+    ("late", "value"),
+    [("12", 12), ("+12", 12), (" 12", 12), ("", None), ("NA", None), ("1.5", 1.5), ("1e3", 1000)],
+)
+def test_a_long_column_of_whole_numbers_may_end_in_any_number(read, late, value):
+    numbers = [n % 701 - 300 for n in range(9000)]
+    found = read(written([("x", "y"), *((n, 1) for n in numbers), (late, 1)])).columns
+    assert found["x"] == [*numbers, value]
+
+
+@pytest.mark.parametrize("code", ["007", "00"])
+def test_one_leading_zero_among_many_whole_numbers_makes_them_codes(read, code):
+    cells = [*map(str, range(9000)), code]
+    assert read(written([("x", "y"), *((cell, 1) for cell in cells)])).columns["x"] == cells
+
+
+@pytest.mark.parametrize("late", ["2030-01-02T00:00:00", "2030-01-02", "2 Jan 2030"])
+def test_a_long_column_of_iso_times_may_end_in_any_date(read, late):
+    times = [datetime(2020, 1, 1) + timedelta(seconds=7777 * n) for n in range(9000)]
+    rows = [("t", "y"), *((time.isoformat(), 1) for time in times), (late, 1)]
+    assert read(written(rows)).columns["t"] == [*times, datetime(2030, 1, 2)]
+
+
+def test_one_unpacker_serves_files_until_one_is_damaged(read, refusal, saved):
     def unpackers():
         children = psutil.Process().children()
         return [c for c in children if any("unpacking" in word for word in c.cmdline())]

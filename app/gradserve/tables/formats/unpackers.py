@@ -18,15 +18,14 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import BinaryIO
 
-from gradserve.limits import MIB
 from gradserve.tables.formats import unpacking
 from gradserve.tables.formats.unpacking import TOO_LARGE, Form
 
-_SMALL = 16 * MIB  # unpacked. After more, the process is ended, which gives its memory back
 _ENVIRONMENT = {
     "POLARS_MAX_THREADS": "4",  # each takes a share of the memory limit
     "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",  # for a zone such as +05:30; the values are UTC
     "RUST_BACKTRACE": "0",
+    "_RJEM_MALLOC_CONF": "background_thread:true",  # which gives memory back while it is idle
 }
 
 
@@ -47,8 +46,7 @@ def unpack(
     socket.send_fds(unpacker.line, [order], [file.fileno(), arrow.fileno()])
     with suppress(ConnectionResetError):
         if unpacker.line.recv(1):
-            if os.fstat(arrow.fileno()).st_size <= _SMALL:
-                _idle().append(unpacker)
+            _idle().append(unpacker)
             return True
     status = unpacker.process.wait()
     unpacker.complaints.seek(0)

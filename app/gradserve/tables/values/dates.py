@@ -87,16 +87,20 @@ def read_dates(cells: pl.Series, style: Style, missing_values: Sequence[str]) ->
     if cells.dtype == DATETIME and not missing_values:
         return Dates(cells, None)
     text = as_text(cells)
-    if not missing_values and not date_format_of(style):
-        values = _like_first(text, text, _ISO)[1]
-        if values.null_count() == text.null_count():
-            return Dates(values, None)
+    if not missing_values and not date_format_of(style) and (values := iso_dates(text)) is not None:
+        return Dates(values, None)
     distinct = text.unique()
     filled = value_text(stripped(distinct, missing_values))
     found = spelled_dates(filled, style.convention, style.epoch)
     values = text.replace_strict(distinct, found, return_dtype=DATETIME)
     unread = distinct.filter(filled.is_not_null() & found.is_null())
     return Dates(values, text.is_in(unread.implode()).arg_true() if len(unread) else None)
+
+
+def iso_dates(text: pl.Series) -> pl.Series | None:
+    """If all the cells are in one of ISO's usual shapes."""
+    values = _like_first(text, text, _ISO)[1]
+    return values if values.null_count() == text.null_count() else None
 
 
 def date_format_of(style: Style) -> str | None:

@@ -143,7 +143,9 @@ def _count_quickly(
         return as_text(cells)
     real, text = split(cells)
     counts[NUMBER] = 0 if real is None else real.count()
-    if real is not None and text is not None:
+    if cells.dtype.is_integer():
+        counts[ZERO] = int((cells == 0).sum())
+    elif real is not None and text is not None:
         counts[ZERO] = int(real.is_in([0.0, *numbers_among(options.missing_values, ".")]).sum())
     if text is None or options.missing_values:
         return text
