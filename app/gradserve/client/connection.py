@@ -37,6 +37,7 @@ class Connection:
             base_url=base,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else {},
             timeout=httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS),
+            verify=base.scheme == "https",  # loading the authorities takes longer than most calls
             trust_env=base.host not in _LOOPBACK,  # a proxy's loopback is not this machine's
         )
 

@@ -1,6 +1,7 @@
 """How rows are held out: as the model will meet new ones, at a later time or in a new group."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -77,7 +78,7 @@ class Split:
 
     @property
     def cells(self) -> int:
-        return int(self._cell_of_bin().max()) + 1 if self._bins else max(self.folds, 1)
+        return int(self._cell_of_bin.max()) + 1 if self._bins else max(self.folds, 1)
 
     @property
     def pairs(self) -> list[tuple[list[int], int]]:
@@ -89,7 +90,7 @@ class Split:
 
     def cells_of(self, numbers: Indices, times: Indices | None, groups: Indices | None) -> Indices:
         if self._bins:
-            return self._cell_of_bin()[times if self.by == "time" else groups]
+            return self._cell_of_bin[times if self.by == "time" else groups]
         return fold_of(numbers, self.folds, self.seed) if self.folds else np.zeros_like(numbers)
 
     @property
@@ -98,6 +99,7 @@ class Split:
             return None
         return self.times if self.by == "time" else self.groups
 
+    @cached_property
     def _cell_of_bin(self) -> Indices:
         bins = self._bins
         assert bins

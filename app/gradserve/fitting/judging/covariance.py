@@ -13,7 +13,7 @@ from gradserve.fitting.passes.reading import Encoded
 from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
 from gradserve.fitting.splits import BIN_NUMBERS, REPEATS, no_groups
-from gradserve.regression.design import Floats, triangular
+from gradserve.regression.design import Floats, Indices, triangular
 from gradserve.regression.families import Quantile
 from gradserve.regression.judging import diagnostics, sandwich
 from gradserve.regression.judging.inference import NORMAL, Covariance
@@ -51,8 +51,8 @@ def covariance_of(
         return replace(own, why=why) if auto else own
 
     def binned(by: _Binning, count: int) -> _Bins:
-        bins: _Bins = table.reduce(partial(_binned, influence, by, count), add, report)
-        return bins.filled()
+        work, merge = partial(_binned, influence, by, count), partial(_piled, count)
+        return _joined(table.reduce(work, merge, report))
 
     groups = split.groups if split.groups and len(split.groups) > 1 else None
     if asked == "cluster" and not groups:
@@ -93,23 +93,36 @@ def covariance_of(
 
 @dataclass(frozen=True)
 class _Bins:
+    """Those that some rows are in. In the order of time, a piece has few of the many."""
+
+    places: Indices
     sums: Floats  # of (1, x) times each output's score, and then times the weight
     figures: Floats  # sums of the first score, its square, the weight, and 1
 
-    def __add__(self, other: "_Bins") -> "_Bins":
-        return _Bins(self.sums + other.sums, self.figures + other.figures)
 
-    def filled(self) -> "_Bins":
-        filled = self.figures[-1] > 0
-        return _Bins(self.sums[:, filled], self.figures[:, filled])
-
-
-def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> _Bins:
-    bins = getattr(own, by) % count
+def _binned(influence: Influence, by: _Binning, count: int, own: Encoded) -> list[_Bins]:
+    places, bins = np.unique(getattr(own, by) % count, return_inverse=True)
     scores, weights = influence.scores(own.rows), influence.weights(own.rows)
-    sums = sandwich.binned_sums(own.rows.design, np.column_stack([scores, weights]), bins, count)
-    amounts = (scores[:, 0], scores[:, 0] ** 2, weights, None)
-    return _Bins(sums, np.array([np.bincount(bins, each, count) for each in amounts], dtype=float))
+    amounts = np.column_stack([scores, weights])
+    sums = sandwich.binned_sums(own.rows.design, amounts, bins, len(places))
+    figures = [np.bincount(bins, each) for each in (scores[:, 0], scores[:, 0] ** 2, weights, None)]
+    return [_Bins(places, sums, np.array(figures, dtype=float))]
+
+
+def _piled(count: int, first: list[_Bins], second: list[_Bins]) -> list[_Bins]:
+    both = first + second
+    return both if sum(len(part.places) for part in both) <= 2 * count else [_joined(both)]
+
+
+def _joined(parts: list[_Bins]) -> _Bins:
+    places = np.unique(np.concatenate([part.places for part in parts]))
+    outputs, _, width = parts[0].sums.shape
+    whole = _Bins(places, np.zeros((outputs, len(places), width)), np.zeros((4, len(places))))
+    for part in parts:
+        own = np.searchsorted(places, part.places)
+        whole.sums[:, own] += part.sums
+        whole.figures[:, own] += part.figures
+    return whole
 
 
 def _agree_in_groups(influence: Influence, sample: Encoded) -> bool:
