@@ -124,6 +124,7 @@ class Layout:
 
     quantities: list[Quantity]
     categories: list[Category]
+    columns: list[str]  # of the quantities
     slots: list[int]  # each variable's place among the quantities, or among the categories
     means: Floats
     lows: Floats
@@ -158,6 +159,7 @@ class Layout:
         return cls(
             quantities,
             categories,
+            [quantity.column for quantity in quantities],
             slots,
             means=np.array([quantity.mean for quantity in quantities]),
             lows=np.array([quantity.low for quantity in quantities]),

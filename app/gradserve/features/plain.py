@@ -35,11 +35,11 @@ def request_cells(encoding: Encoding, data: Any) -> Cells:
 def _plain_cells(encoding: Encoding, columns: Mapping[str, Any]) -> Cells:
     """Raises for anything but bare numbers, ISO dates, known labels and empty cells."""
     layout, conventions = encoding.layout, encoding.conventions
-    own = [columns[name] for name in encoding.types]
+    own = list(map(columns.__getitem__, encoding.types))
     [rows] = set(map(len, own))
     if not rows or not {list, np.ndarray}.issuperset(map(type, own)):
         raise ValueError
-    numbers = [columns[quantity.column] for quantity in layout.quantities]
+    numbers = list(map(columns.__getitem__, layout.columns))
     if "date" in encoding.types.values():
         if rows > _FEW_DATES or conventions.missing_values:
             raise ValueError

@@ -84,6 +84,8 @@ class Predictor:
 
     def notes(self, findings: Findings, one_row: bool = False) -> list[Note]:
         model, options = self.model, self.options
+        if not (findings.found or model.caveats or options.interval):
+            return []
         calibrated = model.calibration and options.interval_of == "observation"
         why_not = model.no_inference if options.interval and not calibrated else []
         if options.interval and model.encoding.outcome.name == "multinomial":

@@ -44,15 +44,16 @@ class Design:
 
     def __matmul__(self, by_term: Floats) -> Floats:
         """X·β for a vector β, or X·M for a matrix with a row for each term."""
-        width = self.sparse_width
+        if not (width := self.sparse_width):
+            return self.dense @ by_term
         product: Floats = self.dense @ by_term[self.order[width:]]
-        if width and by_term.ndim == 1:
-            product += np.einsum("nm,nm->n", self.values, by_term[self.order[:width]][self.places])
-        elif width:
-            sparse = self.sparse()
-            crowded = self.is_crowded and by_term.shape[1] > CROWDED
-            own = by_term[self.order[:width]]
-            product += sparse.toarray() @ own if crowded else np.asarray(sparse @ own)
+        own = by_term[self.order[:width]]
+        if by_term.ndim == 1:
+            product += np.einsum("nm,nm->n", self.values, own[self.places])
+        elif self.is_crowded and by_term.shape[1] > CROWDED:
+            product += self.sparse().toarray() @ own
+        else:
+            product += np.asarray(self.sparse() @ own)
         return product
 
     def pooled(self, effects: Floats) -> Floats:
