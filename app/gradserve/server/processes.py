@@ -19,6 +19,7 @@ import structlog
 from gradserve import logs
 from gradserve.errors import Invalid
 from gradserve.server.keys import needs_key, stored_key
+from gradserve.server.memory import reuse_buffers
 from gradserve.server.supervisor import Supervisor
 from gradserve.server.watchdog import LAST_WORDS
 from gradserve.service.backend import Backend
@@ -48,6 +49,7 @@ def prepare(migrating: bool = True) -> Backend:
 
 def serve(host: str, port: int, processes: int, workers: int) -> None:
     """Be one API process, and supervise the others and the workers."""
+    reuse_buffers()
     backend = prepare()
     # Closing SQLite would remove its index file, and a full disk has no room for another.
     if not backend.database.on_sqlite:
@@ -94,6 +96,7 @@ def api(descriptor: int, parent: int) -> None:
             time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGTERM)
 
+    reuse_buffers()
     logs.configure()
     threading.Thread(target=leave_with_parent, daemon=True).start()
     from gradserve.server.serving import run_api
@@ -105,6 +108,7 @@ def api(descriptor: int, parent: int) -> None:
 def work(parent: int | None) -> None:
     if parent:
         os.nice(max(BACKGROUND - os.nice(0), 0))
+    reuse_buffers()
     logs.configure()
     gc.freeze()  # or a collection would write to every page that the fork shares
     heartbeat = Heartbeat(read_settings())

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from gradserve.server import watchdog
 from gradserve.server.api.waiting import Waiters
 from gradserve.server.application import create_app
+from gradserve.server.memory import giving_back
 from gradserve.server.protocol import http_protocol
 from gradserve.settings import read_settings
 
@@ -51,6 +52,6 @@ def run_api(listener: socket.socket, on_signal: Callable[[], None] = lambda: Non
     )
     gc.freeze()  # or each full collection walks every imported module, and stalls all requests
     loop = (config.get_loop_factory() or asyncio.new_event_loop)()
-    with threadpool_limits(1):
+    with threadpool_limits(1), giving_back():
         # Unlike `Server.run`, this does not wait for the requests that outlast the grace.
         loop.run_until_complete(Server(config).serve([listener]))

@@ -17,11 +17,11 @@ from gradserve import limits
 from gradserve.errors import Problem, Unavailable
 from gradserve.fitting import Stopped
 from gradserve.schemas.base import Failure
+from gradserve.server.memory import giving_back
 from gradserve.service.backend import Backend
 from gradserve.service.datasets.imports import run_import, tidy_import
 from gradserve.service.datasets.stored import sweeping
 from gradserve.service.jobs import leases
-from gradserve.service.jobs.allocator import reuse_buffers
 from gradserve.service.jobs.heartbeat import BEAT, POLL_SHARE, Heartbeat
 from gradserve.service.jobs.job import Ending, Job
 from gradserve.service.training.job import Trainer
@@ -50,13 +50,12 @@ class Worker:
         """Work until told to stop. True asks for a restart, the one way to end a thread."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        reuse_buffers()
         runs: dict[Kind, Run] = {TRAINING: Trainer(), IMPORT: run_import}
         poll = min(1, self.backend.settings.lease_seconds * POLL_SHARE)
         hindsight = Hindsight(poll)
         listening = self.backend.database.listen(WORK, self._bell.put)
         # Pieces run in parallel, and a BLAS that also does is many times slower on a busy machine.
-        with threadpool_limits(1), listening, sweeping(self.backend):
+        with threadpool_limits(1), listening, sweeping(self.backend), giving_back():
             log.info("worker started", pid=os.getpid())
             while not (self._stopping or self._has_stuck_job):
                 worked = False

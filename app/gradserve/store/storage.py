@@ -46,16 +46,22 @@ class Storage:
     def put(self, key: str, content: bytes | memoryview | Path) -> None:
         """Store an object durably."""
         self.add(key, content)
+        self.sync(key)
         self.settle(key.rpartition("/")[0])
 
     def add(self, key: str, content: bytes | memoryview | Path) -> None:
-        """Store one of many objects in a folder. They are durable once that is settled."""
+        """Store one of many objects in a folder. It is durable once synced, and that settled."""
         with self._store() as store:
             if self.folder:
                 obstore.put(store, key, content, use_multipart=isinstance(content, Path))
-                _sync(self.folder / key)  # obstore leaves it in the page cache
             else:
                 s3.put(self.url, key, content)
+
+    def sync(self, key: str) -> None:
+        """obstore leaves a file in the page cache."""
+        with self._store():
+            if self.folder:
+                _sync(self.folder / key)
 
     def settle(self, prefix: str) -> None:
         with self._store():

@@ -13,7 +13,6 @@ import polars as pl
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 
-from gradserve.service.jobs.allocator import reuse_buffers
 from gradserve.threads import until_set
 
 Result = TypeVar("Result")
@@ -33,7 +32,6 @@ class Sent(Protocol):
 class Lane:
     def __init__(self, light_bytes: int) -> None:
         """Heavy work takes memory and every core, so little goes at a time, and it gives way."""
-        reuse_buffers()
         self._light_bytes = light_bytes
         self._light = CapacityLimiter(LIGHT_THREADS)
         self._heavy = ThreadPoolExecutor(HEAVY_THREADS, initializer=_give_way)

@@ -2,6 +2,7 @@
 
 import threading
 from base64 import b64encode
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ class Draft:
         self._inline: dict[str, str] = {}
         self._lease: queue.Lease | None = None
         self._leasing, self._renewing = threading.Lock(), ExitStack()
+        self._syncer = ThreadPoolExecutor(1)  # so that no reader holds its piece while it waits
+        self._syncs: list[Future[None]] = []
 
     def __enter__(self) -> Self:
         if self._earlier:  # its pieces must stay from now on
@@ -47,9 +50,12 @@ class Draft:
             self._inline.pop(key, None)  # from an earlier reading
             self._hold()
             self._backend.storage.add(key, content)
+            self._syncs.append(self._syncer.submit(self._backend.storage.sync, key))
 
     def contents(self, table: Table) -> Contents:
         """Once the last piece has been kept. All are then on disk."""
+        for sync in self._syncs:
+            sync.result()
         if self._lease:
             self._backend.storage.settle(folder_of(self.id))
         return Contents(
@@ -66,6 +72,7 @@ class Draft:
             raise Unavailable("upload_lost", "The server stalled during the upload. Send it again.")
 
     def close(self, *, accepted: bool) -> None:
+        self._syncer.shutdown(cancel_futures=True)
         self._renewing.close()
         if self._lease and not accepted:
             with suppress(Unavailable):  # then a sweep will do it

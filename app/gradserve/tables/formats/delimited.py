@@ -15,6 +15,7 @@ from gradserve.schemas.base import Note
 from gradserve.tables.formats.decoding import Text, count
 from gradserve.tables.formats.dialects import Dialect, blank_word, count_in_text, parse
 from gradserve.tables.formats.records import (
+    CHUNKS_A_BLOCK,
     TextBlock,
     TextRecord,
     blocks,
@@ -55,7 +56,8 @@ def delimited_source(text: Text, request: ReadRequest) -> Source:
     block_bytes = int(row_bytes * rows_per_piece(dialect.width, row_bytes, request.piece_bytes))
 
     def loads() -> Iterator[Load]:
-        for block in blocks(_body(text, offset, max(block_bytes, 1)), separator, header.first_line):
+        chunks = _body(text, offset, max(block_bytes // CHUNKS_A_BLOCK, 1))
+        for block in blocks(chunks, separator, header.first_line):
             yield partial(_batch, block, dialect)
 
     decimal = _USUAL_DECIMAL.get(separator)
@@ -88,13 +90,9 @@ def _head(text: Text, lines: int) -> tuple[str, bool]:
 
 def _body(text: Text, offset: int, size: int) -> Iterator[bytes]:
     """The text from `offset` on."""
-    for number, chunk in enumerate(text.chunks(size)):
-        body, offset = chunk[offset:], max(offset - len(chunk), 0)
-        # The first batch is read alone and as text, so in a large file it had better be short.
-        if number == 0 and len(chunk) >= size:
-            yield body[: size // 8]
-            body = body[size // 8 :]
-        yield body
+    for chunk in text.chunks(size):
+        yield chunk[offset:]
+        offset = max(offset - len(chunk), 0)
 
 
 def _rows(records: Sequence[TextRecord]) -> list[Row]:

@@ -22,6 +22,7 @@ from gradserve.tables.rows.footers import TAIL_ROWS
 Positions = npt.NDArray[np.intp]
 Bits = npt.NDArray[np.uint64]
 
+CHUNKS_A_BLOCK = 8
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
 
@@ -61,18 +62,25 @@ def read_records(text: str, separator: str, first_line: int, whole: bool) -> Ite
 
 
 def blocks(chunks: Iterable[bytes], separator: str, first_line: int) -> Iterator[TextBlock]:
-    """The last block holds at least the last TAIL_ROWS records, so that a footer is all in it."""
-    rest = b""
-    for chunk, last in _marking_last(chunks):
+    """The last block holds at least the last TAIL_ROWS records, so that a footer is all in it.
+
+    The first is of one chunk, since it is read alone and as text.
+    """
+    held: list[bytes] = []
+    for number, (chunk, last) in enumerate(_marking_last(chunks)):
+        held.append(chunk)
         if last:
-            data = rest + chunk
+            data = b"".join(held)
             data += b"\n" if data and not data.endswith(b"\n") else b""
             if not _is_regular(data, len(data), separator):
                 records = read_records(data.decode(), separator, first_line, whole=True)
                 data = _rewritten(records, separator)
             yield TextBlock(data, first_line, count(data, "\n"), last=True)
             return
-        data, rest = _cut(rest, chunk, separator, first_line)
+        if number % CHUNKS_A_BLOCK:
+            continue
+        data, rest = _cut(held, separator, first_line)
+        held = [rest]
         if len(rest) > limits.TAIL_BYTES:
             raise TooLarge(
                 "line_too_long",
@@ -94,12 +102,12 @@ def unquoted(data: bytes, character: str) -> Positions:
     return found
 
 
-def _cut(rest: bytes, chunk: bytes, separator: str, first_line: int) -> tuple[bytes, bytes]:
+def _cut(chunks: list[bytes], separator: str, first_line: int) -> tuple[bytes, bytes]:
     """Regular records, and the rest as it was."""
-    plain = separator != " " and not any(mark in text for text in (rest, chunk) for mark in b'"\r')
-    if plain and (cut := start_of_tail(chunk)):  # the commonest case, in one copy
-        return b"".join((rest, memoryview(chunk)[:cut])), chunk[cut:]
-    data = rest + chunk
+    plain = separator != " " and not any(mark in text for text in chunks for mark in b'"\r')
+    if plain and (cut := start_of_tail(last := chunks[-1])):  # the commonest case, in one copy
+        return b"".join((*chunks[:-1], memoryview(last)[:cut])), last[cut:]
+    data = b"".join(chunks)
     # A return at the very end may be half of a line end.
     end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
     if _is_regular(data, end, separator):

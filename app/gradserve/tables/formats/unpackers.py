@@ -25,7 +25,6 @@ _ENVIRONMENT = {
     "POLARS_MAX_THREADS": "4",  # each takes a share of the memory limit
     "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",  # for a zone such as +05:30; the values are UTC
     "RUST_BACKTRACE": "0",
-    "_RJEM_MALLOC_CONF": "background_thread:true",  # which gives memory back while it is idle
 }
 
 
