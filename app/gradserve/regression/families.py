@@ -94,10 +94,12 @@ class Multinomial(Binomial):
     link: ClassVar[Link] = "softmax"
 
     def mean(self, eta: Floats) -> Floats:
+        eta = np.asfortranarray(eta)  # NumPy is slow to reduce many short rows
         odds = np.exp(eta - eta.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
     def losses(self, y: Floats, eta: Floats) -> Floats:
+        eta = np.asfortranarray(eta)
         top = eta.max(axis=1)
         seen = eta[np.arange(len(y)), y.astype(np.intp)]
         losses: Floats = top - seen + np.log(np.exp(eta - top[:, None]).sum(axis=1))
@@ -106,7 +108,7 @@ class Multinomial(Binomial):
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """The curvature is diag(p) − ppᵀ, so p stands for it."""
         chances = self.mean(eta)
-        return (y[:, None] == np.arange(eta.shape[1])) - chances, chances
+        return np.equal.outer(np.arange(eta.shape[1]), y).T - chances, chances
 
 
 @dataclass(frozen=True)

@@ -131,11 +131,13 @@ class Frame:
                 hessian[0] = hessian[:, 0] = 0
             return hessian
         hessian, chances = np.zeros((size * outputs, size * outputs)), self.free(curvatures)
-        for run in chunks(len(rows), size * outputs * (1 + rows.design.places.shape[1])):
-            z = self.mapping.apply(rows.design[run]) * np.sqrt(rows.each_weight[run, None])
-            shared = (z[:, :, None] * chances[run, None]).reshape(len(z), -1)
-            hessian -= shared.T @ shared
-            own = (z.T @ shared).reshape(size, size, outputs)
+        weights = rows.each_weight
+        # With the rows along the last axis, and few enough of them to stay in the cache.
+        for run in chunks(len(rows), max(size * outputs * (1 + rows.design.places.shape[1]), 500)):
+            z = self.mapping.apply(rows.design[run]).T.copy() * np.sqrt(weights[run])
+            shared = (z[:, None] * chances[run].T).reshape(size * outputs, -1)
+            hessian -= shared @ shared.T
+            own = (z @ shared.T).reshape(size, size, outputs)
             for output in range(outputs):
                 hessian[output::outputs, output::outputs] += own[:, :, output]
         return hessian

@@ -29,11 +29,12 @@ class Gaps:
         which holds however few the rows are. But the first sample set the bins' edges, and on
         average one row's worth lies beyond each end of it, so two of its rows are given away.
         """
+        if not (material := abs(self.after - self.before) >= MATERIAL - 1e-9).any():
+            return False
         before = self.before + (self.after - self.before).clip(-2 / rows_before, 2 / rows_before)
         pooled = np.average([before, self.after], axis=0, weights=[rows_before, rows_after])
         evidence = rows_before * _divergence(before, pooled)
         evidence += rows_after * _divergence(self.after, pooled)
-        material = abs(self.after - self.before) >= MATERIAL - 1e-9
         return bool((material & (evidence > self.log_choices - np.log(chance))).any())
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from gradserve.errors import Invalid, quoted, repeats
 
@@ -28,6 +29,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+@lru_cache(4096)  # since it is asked again for each piece
 def name_words(name: str) -> str:
     """soldDate and SOLD_DATE are both "sold date"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name[:200]).strip().lower()
