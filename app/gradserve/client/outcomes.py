@@ -54,7 +54,8 @@ def refusal(response: httpx.Response) -> Problem:
     code, detail = "refused", f"The server answered {status} {response.reason_phrase}. {CHECK_URL}"
     with suppress(ValueError, KeyError, AttributeError):
         said = response.json()
-        code, detail = str(said.get("code", code)), str(said.get("detail") or said["error"])
+        code = str(said.get("code", code))
+        detail = str(said.get("detail") or said["error"])
     if status == errors.Unauthorized.status:
         detail = "The server needs a valid key. Set GRADSERVE_API_KEY."
     problem = _BY_STATUS.get(status, Problem)(code, detail)

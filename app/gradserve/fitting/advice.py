@@ -91,10 +91,8 @@ def dependence_notes(
     for term, earlier in causes.items():
         name, others = quoted(names[term]), quoted(*(names[other] for other in earlier))
         if term < len(encoding.terms) and earlier:
-            code, message = (
-                "dependent",
-                f"{name} is left out: but for rounding, it follows from {others}.",
-            )
+            code = "dependent"
+            message = f"{name} is left out: but for rounding, it follows from {others}."
         elif term < len(encoding.terms):
             code, message = "constant", f"{name} is left out: it is constant."
         elif not earlier:

@@ -16,7 +16,7 @@ from gradserve.fitting.passes.resolution import resolved
 from gradserve.fitting.passes.summarising import summarise
 from gradserve.fitting.progress import Progress
 from gradserve.fitting.rows import Rows
-from gradserve.fitting.search import search, unflattered
+from gradserve.fitting.search import search, without_luck
 from gradserve.fitting.solvers.choice import solve
 from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.fitting.spec import Spec, bounds_of
@@ -49,7 +49,7 @@ def fit(rows: Rows, spec: Spec, progress: Progress | None = None) -> Fit:
     done = _fit(rows, replace(spec, options=options), progress, began)
     if done.model is None:
         return done
-    result, model = unflattered(done.result, done.model, found)
+    result, model = without_luck(done.result, done.model, found)
     return replace(done, result=result, model=model, options=options)
 
 

@@ -218,7 +218,8 @@ class Quantile(Family):
 
     def scores(self, y: Floats, eta: Floats) -> Floats:
         """For standard errors, in which a row that the fit passes through must not count as 0."""
-        scores, usual = self.derivatives(y, eta)[0], math.sqrt(self.level * (1 - self.level))
+        scores = self.derivatives(y, eta)[0]
+        usual = math.sqrt(self.level * (1 - self.level))
         return np.where(abs(y - eta) < 5 * self.width, np.copysign(usual, scores), scores)
 
     def figures(self, y: Floats, eta: Floats) -> list[Floats]:

@@ -74,7 +74,7 @@ def create_app(settings: Settings, waiters: Waiters) -> tuple[ASGIApp, Shortcut]
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.state.context, app.state.cache = context, context.cache
+    app.state.context = context
     app.state.registry = CollectorRegistry()
     for part in (training, predictions, evaluation, models, export, datasets, v2, operation):
         app.include_router(part.router)

@@ -101,7 +101,8 @@ def read_batch(
     counts: dict[int, dict[str, int]] = {}
     if plan is None:
         first = _tallies(task, batch, every)
-        plan, counts = make_plan(task, [first[position] for position in every]), dict(first)
+        plan = make_plan(task, [first[position] for position in every])
+        counts = dict(first)
 
     simpler = _simplified(task, batch, plan)
     converted, culprits = _convert_all(task, simpler, plan), {}
@@ -122,10 +123,8 @@ def read_batch(
     sound = not culprits and not any(plan.readings[position].fault for position in plan.positions)
     ordered = [counts[position] for position in every]
     found = Evidence(plan, ordered, culprits, batch.lost, list(batch.notes), copies, empty_rows)
-    cells, frame = (
-        dict(zip(task.names, batch.columns, strict=True)),
-        to_frame(typed, len(batch.lines)),
-    )
+    cells = dict(zip(task.names, batch.columns, strict=True))
+    frame = to_frame(typed, len(batch.lines))
     return found, TypedBatch(number, cells, frame, sound, labelled_rows(wordy, batch.lines))
 
 

@@ -81,7 +81,8 @@ def assess(
 def _signs(influence: Influence, rows: Observations, leverage: Floats) -> _Signs:
     family, telling = influence.family, np.flatnonzero(leverage < 1 - 1e-6)
     rows = rows[telling] if len(telling) < len(rows) else rows
-    fitted, scores = influence.coefficients.linear(rows.design), influence.scores(rows)[:, 0]
+    fitted = influence.coefficients.linear(rows.design)
+    scores = influence.scores(rows)[:, 0]
     if family.robust:
         uneven = diagnostics.uneven(rows.target - fitted, fitted, leverage[telling], rows.design)
         return _Signs(leverage, Choice("hc3", "the loss is not squared error"), uneven, False)
@@ -148,10 +149,8 @@ def _sample(table: Summarised, influence: Influence, unseen: HeldOut | None) -> 
     rows, random = table.sample.rows, np.random.default_rng(0)
     if unseen and table.reader.encoding.outcome.classes:
         shown = np.sort(random.permutation(len(unseen.targets))[:PLOTTED_ROWS])
-        chances, places = (
-            unseen.predictions[shown],
-            np.searchsorted(table.sample.numbers, unseen.numbers[shown]),
-        )
+        chances = unseen.predictions[shown]
+        places = np.searchsorted(table.sample.numbers, unseen.numbers[shown])
     else:
         chances, places = None, np.sort(random.permutation(len(rows))[:PLOTTED_ROWS])
     encoding, rows = table.reader.encoding, rows[places]

@@ -69,7 +69,8 @@ def covariance_of(
             if groups and telling and _agree_in_groups(influence, table.sample):
                 bins = binned("groups", len(groups))
                 more, fewer, clusters = _clustered(bins, influence, rows, parameters)
-                root, freedom = triangular(np.hstack([root, more]).T).T, min(freedom, fewer)
+                root = triangular(np.hstack([root, more]).T).T
+                freedom = min(freedom, fewer)
                 why += f", and within {quoted(*groups.columns)}"
             return chosen(why, root, kind="hac", freedom=freedom, lags=lags, clusters=clusters)
     if groups and (asked == "cluster" or telling):

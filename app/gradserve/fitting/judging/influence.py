@@ -135,10 +135,8 @@ def _local(optimum: Optimum, sums: Sums, objective: Objective) -> tuple[Objectiv
     gradient = optimum.sums.gradient[:, 0] / sums.weight + prior @ position
     pull = -solve_triangular(upper, gradient / curvature, trans="T")
     cost = optimum.sums.loss / sums.weight + position @ prior @ position / 2
-    goal, rows = (
-        upper @ position + pull,
-        upper[:, 1:] @ np.linalg.inv(frame.mapping.matrix[objective.terms, 1:]),
-    )
+    goal = upper @ position + pull
+    rows = upper[:, 1:] @ np.linalg.inv(frame.mapping.matrix[objective.terms, 1:])
     factor = np.zeros_like(upper)
     factor[:-1] = np.column_stack([rows[1:], goal[1:]])
     factor[-1, -1] = math.sqrt(max(float(2 * cost / curvature - pull @ pull), 0))

@@ -15,6 +15,7 @@ from gradserve.fitting.passes.baselines import Baselines
 from gradserve.fitting.passes.reading import Encoded
 from gradserve.fitting.passes.summarising import Summarised
 from gradserve.fitting.progress import Report
+from gradserve.fitting.rows import add_each
 from gradserve.fitting.solvers.estimate import Estimate
 from gradserve.regression.design import Coefficients, Floats, Indices
 from gradserve.regression.families import Family, Huber
@@ -88,7 +89,7 @@ def validate(
     nulls = {test: baselines.fitted_to(cells) for cells, test in split.pairs if test in folds}
     fits: list[Coefficients | Folds] = [estimate.coefficients, *filter(None, (folds, nulls))]
     work = partial(_tallies, encoding, family, fits)
-    fitted, *others = table.reduce(work, _summed, report)
+    fitted, *others = table.reduce(work, add_each, report)
     validation = None
     if others:
         unseen, baseline = others
@@ -105,16 +106,12 @@ def validate(
         as_fitted = encoding.changed(
             target=encoding.target.model_copy(update={"log": False, "mean": 0})
         )
-        tallies = table.reduce(partial(_tallies, as_fitted, family, fits), _summed, report)
+        tallies = table.reduce(partial(_tallies, as_fitted, family, fits), add_each, report)
     if estimate.optimum:
         metrics = _family_metrics(table, estimate, family, tallies, report)
     if family.robust and folds:
         metrics = metrics.model_copy(update=_median_errors(table.sample, estimate, nulls))
     return Validated(metrics, validation, smearing)
-
-
-def _summed(first: list[Tally], second: list[Tally]) -> list[Tally]:
-    return list(map(add, first, second))
 
 
 def _median_errors(sample: Encoded, estimate: Estimate, nulls: Folds) -> dict[str, float | None]:

@@ -26,7 +26,8 @@ class Baselines:
 
     def fitted_to(self, cells: list[int] | None = None) -> Coefficients:
         encoding = self.table.reader.encoding
-        outcome, sums = encoding.outcome, self.sums[slice(None) if cells is None else cells].sum(0)
+        outcome = encoding.outcome
+        sums = self.sums[slice(None) if cells is None else cells].sum(0)
         slopes = np.zeros(len(encoding.terms))
         if outcome.family.robust:
             rows = self.table.sample.among(cells)

@@ -9,7 +9,7 @@ nesting     the options that were found, and how much finding them flatters thei
 flattery    that, taken out of the model's own figures
 """
 
-from gradserve.fitting.search.flattery import unflattered
+from gradserve.fitting.search.flattery import without_luck
 from gradserve.fitting.search.nesting import search
 
-__all__ = ["search", "unflattered"]
+__all__ = ["search", "without_luck"]

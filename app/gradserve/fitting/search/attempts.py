@@ -36,11 +36,9 @@ class Products:
         new = {key: n for n, key in enumerate(keys_of(encoding)) if key not in self.places}
         if not new:
             return self
-        columns, places, start = (
-            sample.columns(encoding, list(new.values())),
-            {},
-            len(self.grams[0]),
-        )
+        columns = sample.columns(encoding, list(new.values()))
+        places = {}
+        start = len(self.grams[0])
         if intercept:
             columns -= columns.mean(axis=1, keepdims=True)
         for key, number in new.items():
@@ -104,13 +102,16 @@ class Judge:
 
     @cached_property
     def weights(self) -> Floats:
-        weights, used = np.zeros(len(self.sample.weights)), self.sample.among(self.cells)
+        weights = np.zeros(len(self.sample.weights))
+        used = self.sample.among(self.cells)
         weights[used] = self.sample.weights[used] / self.sample.weights[used].mean()
         return weights
 
     def fresh(self, options: TrainOptions, near: Attempt | None = None) -> Attempt:
         """With every strength found anew, and fitted to the end on its own scale."""
-        scale, sample, weights = Scale(self.sample.encoding(options)), self.sample, self.weights
+        scale = Scale(self.sample.encoding(options))
+        sample = self.sample
+        weights = self.weights
         outcomes = sample.outcomes
         middle = (
             np.median(outcomes) if scale.family.robust else np.average(outcomes, weights=weights)
@@ -142,11 +143,13 @@ class Judge:
         known: dict[Key, Prior],
     ) -> Attempt:
         sample, scale, intercept = self.sample, Scale(encoding), options.fit_intercept
-        products, keys = products.covering(sample, encoding, intercept), keys_of(encoding)
+        products = products.covering(sample, encoding, intercept)
+        keys = keys_of(encoding)
         places = np.concatenate([[0], *(products.places[key] for key in keys), [1]])
         grams = products.grams.take(places, axis=1).take(places, axis=2)
         whole, priors = grams.sum(axis=0), _priors(encoding, known)
-        rows, dispersion = int((self.weights > 0).sum()), known_dispersion(scale.family, 1)
+        rows = int((self.weights > 0).sum())
+        dispersion = known_dispersion(scale.family, 1)
         gram = centred(whole, whole, intercept)[0]
         found = tuned(gram, list(priors.values()), rows - intercept, dispersion, ROUGH)
 
@@ -160,7 +163,8 @@ class Judge:
         *by_fold, linear = products.times(coefficients) + sample.offsets
 
         residuals = products.parts[0][1] + level + sample.offsets - linear
-        priors, losses = dict(zip(priors, found, strict=True)), self._losses(scale, by_fold)
+        priors = dict(zip(priors, found, strict=True))
+        losses = self._losses(scale, by_fold)
         return Attempt(options, encoding, products, level, residuals, priors, linear, losses)
 
     def _losses(self, scale: Scale, by_fold: list[Floats]) -> Floats:

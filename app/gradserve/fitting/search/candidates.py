@@ -105,7 +105,9 @@ class Proposer:
         return [Candidate("curve", name, {"splines": [name]}) for name in ranked]
 
     def pairs(self, attempt: Attempt) -> list[Candidate]:
-        count, bins, bends = int(np.clip((len(attempt.linear) / 50) ** 0.5, 2, 8)), {}, set()
+        count = int(np.clip((len(attempt.linear) / 50) ** 0.5, 2, 8))
+        bins = {}
+        bends = set()
         for variable, values in self._features(attempt):
             name = name_of((variable.column, variable.part))
             if not variable.coded:

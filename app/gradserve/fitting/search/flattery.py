@@ -9,7 +9,7 @@ from gradserve.schemas.models import Result, Search
 _ERRORS = ("rmse", "mae", "median_error", "log_loss", "brier", "pinball_loss")
 
 
-def unflattered(result: Result, model: FittedModel, found: Search) -> tuple[Result, FittedModel]:
+def without_luck(result: Result, model: FittedModel, found: Search) -> tuple[Result, FittedModel]:
     factor, statistics = found.optimism, model.statistics
     scores = {
         "metrics": _worsened(result.metrics, "cv_", factor),

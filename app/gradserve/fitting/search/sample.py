@@ -68,7 +68,8 @@ class Sample:
     def columns(self, encoding: Encoding, numbers: list[int]) -> Floats:
         """The terms of these blocks, with a row for each."""
         cells, every = self.cells(encoding), np.arange(len(self.outcomes))[:, None]
-        columns, start = np.zeros((sum(encoding.widths[n] for n in numbers), len(every))), 0
+        columns = np.zeros((sum(encoding.widths[n] for n in numbers), len(every)))
+        start = 0
         for number in numbers:
             places, values = block_values(encoding, number, cells.numbers, cells.codes)
             for own, each in zip(places.T, values.T, strict=True):

@@ -101,10 +101,8 @@ def with_own_effects(
     table: Summarised, pooled: Pooled, folds: dict[int, Coefficients], report: Report
 ) -> dict[int, Coefficients]:
     """Each fold with the effects that its own training rows give, by a step from the model's."""
-    family, cells = (
-        table.reader.encoding.outcome.family,
-        {t: c for c, t in table.reader.split.pairs},
-    )
+    family = table.reader.encoding.outcome.family
+    cells = {t: c for c, t in table.reader.split.pairs}
     fits = [(fit._replace(effects=pooled.effects), cells[test]) for test, fit in folds.items()]
     sums = table.reduce(partial(_residual_sums, family, fits, len(pooled.effects)), add, report)
     strengths = np.zeros(len(pooled.effects))

@@ -130,7 +130,8 @@ class Frame:
             if not self.objective.intercept:
                 hessian[0] = hessian[:, 0] = 0
             return hessian
-        hessian, chances = np.zeros((size * outputs, size * outputs)), self.free(curvatures)
+        hessian = np.zeros((size * outputs, size * outputs))
+        chances = self.free(curvatures)
         weights = rows.each_weight
         # With the rows along the last axis, and few enough of them to stay in the cache.
         for run in chunks(len(rows), max(size * outputs * (1 + rows.design.places.shape[1]), 500)):
@@ -165,9 +166,9 @@ def usual_values(table: Summarised, objective: Objective) -> tuple[Floats, Float
     design, width = table.sample.rows.design, len(table.summary.means) - 1
     middles, spreads = table.summary.means[:-1].copy(), np.zeros(width)
     spreads[objective.terms] = objective.scales
-    dense, (low, middle, high) = (
-        design.order[design.sparse_width :],
-        np.quantile(design.dense[:: len(design.dense) // 1000 + 1], [0.1, 0.5, 0.9], axis=0),
+    dense = design.order[design.sparse_width :]
+    (low, middle, high) = np.quantile(
+        design.dense[:: len(design.dense) // 1000 + 1], [0.1, 0.5, 0.9], axis=0
     )
     far = (low < high) & (high - low < spreads[dense] / 2)  # normal values span 2.56 deviations
     middles[dense[far]], spreads[dense[far]] = middle[far], (high - low)[far]

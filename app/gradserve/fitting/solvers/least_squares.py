@@ -35,7 +35,8 @@ def least_squares(
     table: Summarised, objective: Objective, spec: Spec, progress: Progress
 ) -> Estimate:
     options, terms = spec.options, table.reader.encoding.terms
-    folds, trial = _folds(table, objective, options.penalised, progress.stage(0.6, 0.6)), None
+    folds = _folds(table, objective, options.penalised, progress.stage(0.6, 0.6))
+    trial = None
     shrunk = []
     if table.reader.encoding.shrunk:
         found = shrink(table.reader.encoding, objective, folds, None, progress.stage(0.6, 0.6))

@@ -69,10 +69,8 @@ class Run:
         )
         for iteration, (moved, gradient) in enumerate(self.steps(position), 1):
             if iteration % every == 0 or iteration == self.limit:
-                steepness, size = (
-                    math.sqrt(np.vdot(gradient, gradient)),
-                    self.length(moved - position),
-                )
+                steepness = math.sqrt(np.vdot(gradient, gradient))
+                size = self.length(moved - position)
                 yield Step(iteration, moved.ravel(), self.cost(moved), steepness, size)
             elif iteration % 1000 == 0:
                 self.landscape.report(0)
@@ -131,7 +129,8 @@ class Run:
     def _curvatures(self) -> tuple[float, float]:
         """The greatest of the whole cost, and of one row's loss."""
         frame, rows = self.landscape.frame, self.landscape.table.sample.rows
-        z, weights = frame.mapping.apply(rows.design), rows.each_weight / rows.each_weight.mean()
+        z = frame.mapping.apply(rows.design)
+        weights = rows.each_weight / rows.each_weight.mean()
         if self.family.robust:  # which has no curvature far from the optimum, and a vast one there
             bends = weights / self._residual_size
         elif self.family.link == "identity":

@@ -53,12 +53,15 @@ def _search(
     frame, sample = solver.landscape.frame, solver.landscape.table.sample
     sampled = solver.sample_suffices
     at_null = solver.among(None, sampled=sampled).landscape(family, null)
-    slope, curvature = abs(at_null.gradient[1:]).max(initial=0), np.diag(at_null.hessian).mean()
+    slope = abs(at_null.gradient[1:]).max(initial=0)
+    curvature = np.diag(at_null.hessian).mean()
     zeroing = (slope / at_null.weight or 1) / ratio if ratio else np.inf
     flattening = 100 * (curvature / at_null.weight or 1) / (1 - ratio) if ratio < 1 else np.inf
-    strongest, weakest = min(zeroing, flattening), min(1e-4 * zeroing, 1e-7 * flattening)
+    strongest = min(zeroing, flattening)
+    weakest = min(1e-4 * zeroing, 1e-7 * flattening)
     solvers = [solver.among(cells, sampled=sampled) for cells in (*(own for own, _ in pairs), None)]
-    fits, tests = [(family, null)] * len(solvers), [sample.among([test]) for _, test in pairs]
+    fits = [(family, null)] * len(solvers)
+    tests = [sample.among([test]) for _, test in pairs]
     for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
         penalised = replace(solver.objective, penalty=Penalty(strength, ratio))
         fits = [

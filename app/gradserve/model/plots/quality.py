@@ -75,10 +75,8 @@ def line_of(sample: Points, level: float) -> Line | None:
     fitted, encoding = sample.fitted, sample.fitted.encoding
     if len(encoding.variables) != 1 or not encoding.layout.quantities:
         return None
-    [feature], predictor = (
-        encoding.layout.quantities,
-        Predictor(fitted, PredictOptions(_interval=level)),
-    )
+    [feature] = encoding.layout.quantities
+    predictor = Predictor(fitted, PredictOptions(_interval=level))
     sampled = np.exp(sample.first) if feature.log else sample.first
     grid = (np.geomspace if feature.log else np.linspace)(feature.low, feature.high, LINE_POINTS)
     values = np.append(grid, sampled)

@@ -45,7 +45,8 @@ def _means(products: Products, coefficients: Doubled, weight: float, rows: Obser
     fraction, exponent = np.frexp(weight)
     weighted = residuals * Doubled.of(np.ldexp(rows.each_weight, -exponent))
 
-    sums, of_dense = Doubled.of(np.zeros(len(design.order) + 2)), (dense * weighted).sum(axis=1)
+    sums = Doubled.of(np.zeros(len(design.order) + 2))
+    of_dense = (dense * weighted).sum(axis=1)
     if width:
         sums = (sparse * weighted).sums_by(terms, len(sums.high))
     sums.high[among], sums.low[among] = of_dense.high, of_dense.low

@@ -103,10 +103,8 @@ def newton(
         local = _Quadratic(sums.hessian / sums.weight, gradient, regulariser, position)
         step, penalty = local.minimum() - position, regulariser.cost(position)
         l1_rise = (regulariser.l1 * (abs(position + step) - abs(position))).sum()
-        length, gain = (
-            float(np.linalg.norm(gauge * step)),
-            -float(np.vdot(gradient, step) + l1_rise),
-        )
+        length = float(np.linalg.norm(gauge * step))
+        gain = -float(np.vdot(gradient, step) + l1_rise)
         steepness = float(np.linalg.norm(position - regulariser.nearest(position - gradient, 1)))
         distance = family.distance(length, gain, figures, unit)
         true_cost = family.true_cost(cost, figures) + penalty
@@ -151,7 +149,9 @@ class _Quadratic:
         factor = np.zeros((len(slopes) + 1, len(slopes) + 1))
         factor[:-1, :-1], factor[:-1, -1] = block, block @ slopes + self.pull[outputs:]
         bounds = None if regulariser.bounds is None else regulariser.bounds.repeat(outputs, axis=1)
-        terms, means, scales = np.arange(len(slopes)), np.zeros(len(factor)), np.ones(len(slopes))
+        terms = np.arange(len(slopes))
+        means = np.zeros(len(factor))
+        scales = np.ones(len(slopes))
         l1 = Penalty(
             float(regulariser.l1.max()), 1
         )  # one weight, since the slopes are standardised

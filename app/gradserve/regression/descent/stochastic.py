@@ -48,11 +48,9 @@ def stochastic_steps(
     reference: bool,
 ) -> Iterator[tuple[Floats, Floats]]:
     """Each new position, with the gradient that led to it. A short batch counts for less."""
-    mean, square, ridged = (
-        np.zeros_like(position),
-        np.zeros_like(position),
-        regulariser.quadratic.any(),
-    )
+    mean = np.zeros_like(position)
+    square = np.zeros_like(position)
+    ridged = regulariser.quadratic.any()
     for step, (z, y, weights, offsets) in enumerate(batches):
         eta = z @ position
         if family.link != "softmax":

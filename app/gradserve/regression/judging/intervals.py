@@ -38,7 +38,8 @@ class Calibration:
         return cls(predictions, residuals / spread, knots, spreads, draws)
 
     def with_zeros(self, predictions: Floats, outcomes: Floats) -> "Calibration":
-        order, runs = np.argsort(predictions), int(np.clip(len(predictions) / 100, 1, 20))
+        order = np.argsort(predictions)
+        runs = int(np.clip(len(predictions) / 100, 1, 20))
         return replace(
             self,
             zeros=np.array(_means_of_runs(predictions[order], 1.0 * (outcomes[order] == 0), runs)),
@@ -81,7 +82,8 @@ class Calibration:
         rows, least = len(self.residuals), 0 if self.quantile is None else -np.inf
         if self.draws or rows * (1 - level) < TAIL / 4:
             middle = self._middle(level)
-            reach, share = _upper_quantile(abs(self.residuals - middle), level), (1 + level) / 2
+            reach = _upper_quantile(abs(self.residuals - middle), level)
+            share = (1 + level) / 2
             if self.draws:
                 reach *= special.stdtrit(self.draws, share) / special.ndtri(share)
             return np.array([[0], [max(reach - middle, least)], [max(reach + middle, least)]])

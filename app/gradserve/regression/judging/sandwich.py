@@ -45,7 +45,8 @@ def root_of(covariance: Floats) -> Floats:
 
 def binned_sums(design: Design, amounts: Floats, bins: Indices, count: int) -> Floats:
     """For each column of amounts and each bin, the sum of amount · (1, x). These add up."""
-    rows, sums = np.arange(len(bins)), np.empty((amounts.shape[1], count, len(design.order) + 1))
+    rows = np.arange(len(bins))
+    sums = np.empty((amounts.shape[1], count, len(design.order) + 1))
     sparse = design.sparse()
     for own, column in zip(sums, amounts.T, strict=True):
         gather = csr_array((column, (bins, rows)), shape=(count, len(bins)))

@@ -102,9 +102,11 @@ class Folds:
         # Above this an L1 penalty zeroes every slope. A ridge is measured against curvatures of 1.
         zeroing = (float(abs(gradient).max(initial=0)) or 1) / l1_ratio if l1_ratio else np.inf
         flattening = 1e3 / (1 - l1_ratio) if l1_ratio < 1 else np.inf
-        strongest, weakest = min(zeroing, flattening), min(1e-4 * zeroing, 1e-8 * flattening)
+        strongest = min(zeroing, flattening)
+        weakest = min(1e-4 * zeroing, 1e-8 * flattening)
         everything = replace(self, pairs=[(list(range(len(self.cells))), -1)])
-        refits, [whole] = list(self._refits(objective, True)), everything._refits(objective, True)
+        refits = list(self._refits(objective, True))
+        [whole] = everything._refits(objective, True)
         errors = []
         for strength in np.geomspace(strongest, weakest, PATH_LENGTH).tolist():
             penalty = Penalty(strength, l1_ratio)

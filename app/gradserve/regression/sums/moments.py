@@ -171,7 +171,8 @@ def centring(basis: Basis, terms: Indices, means: Floats, scaling: Floats) -> Tr
     # Each new column is a stretched old one, plus enough of the ones to centre it.
     every = np.arange(len(places))
     values = np.concatenate([stretch, offsets * stretch[1:]])
-    rows, columns = np.concatenate([places, 0 * offsets]), np.concatenate([every, every[1:]])
+    rows = np.concatenate([places, 0 * offsets])
+    columns = np.concatenate([every, every[1:]])
     shape = (len(basis.order) + 2, len(places))
     centred: Transform = basis.change() @ csr_array(
         (values, (rows.astype(np.intp), columns)), shape

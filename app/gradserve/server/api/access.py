@@ -35,7 +35,8 @@ def check_of(settings: Settings) -> Check:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         # Digests are of one length, so the comparison's time does not tell even the key's.
         given = sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
-        may_all, may_predict = compare_digest(given, full), compare_digest(given, predict)
+        may_all = compare_digest(given, full)
+        may_predict = compare_digest(given, predict)
         if may_all or (may_predict and _PREDICTING.fullmatch(path)) or _PUBLIC.fullmatch(path):
             return None
         if may_predict:

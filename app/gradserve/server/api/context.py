@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Path, Query, Request
 
 from gradserve.limits import MIB
@@ -20,6 +21,8 @@ class Context:
     waiters: Waiters
     uploads: Lane = field(default_factory=partial(Lane, light_bytes=MIB))
     predictions: Lane = field(default_factory=partial(Lane, light_bytes=8 * MIB))
+    # Plots are drawn one at a time. Those that wait must not hold threads that others need.
+    plotters: CapacityLimiter = field(default_factory=partial(CapacityLimiter, 2))
 
 
 async def _context(request: Request) -> Context:

@@ -43,7 +43,8 @@ async def evaluate_model(
 
 
 def _evaluate(app: Context, reference: str, body: Body) -> Evaluation:
-    options, other = take_options(PredictOptions, body.fields), body.fields.pop("compare", None)
+    options = take_options(PredictOptions, body.fields)
+    other = body.fields.pop("compare", None)
     model, predictor = predictor_for(app.cache, reference, options)
     rows = _rows(body, predictor.model.encoding)
     if other is None:

@@ -39,7 +39,9 @@ class Shortcut:
 
     def answer(self, scope: Scope, body: bytes) -> Answer | None:
         """For a request that `is_small_prediction`, once all of it is there."""
-        began, path, headers = time.perf_counter(), scope["path"], dict(scope["headers"])
+        began = time.perf_counter()
+        path = scope["path"]
+        headers = dict(scope["headers"])
         if self.check(path, headers):
             return None
         scope["about"] = {}

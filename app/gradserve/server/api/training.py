@@ -86,7 +86,9 @@ def _submit(app: Context, body: Body) -> Model:
 def _retrain(app: Context, reference: str, body: Body) -> Model:
     # In a query, an empty value is what null is in JSON.
     unset = [name for name in TrainOptions.model_fields if body.fields.get(name) == ""]
-    in_fields, source, rows = take(TrainOptions, body.fields), body.request(_RowsAndChanges), None
+    in_fields = take(TrainOptions, body.fields)
+    source = body.request(_RowsAndChanges)
+    rows = None
     in_json = source.model_dump(include=source.model_fields_set & _UNCHECKED.keys())
     changes = once_each([*in_json.items(), *in_fields.items()]) | dict.fromkeys(unset)
     if source.X:

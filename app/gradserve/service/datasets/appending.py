@@ -146,10 +146,8 @@ def _revised(old: Contents, theirs: list[Profile], new: Contents, storage: Stora
 
     folder, piece_rows, parts = next(iter(new.piece_rows)).rpartition("/")[0], {}, []
     for number, piece in enumerate(old.pieces(storage)):
-        table, key = (
-            pl.DataFrame(list(map(revised, piece.read()))),
-            f"{folder}/earlier-{number}.parquet",
-        )
+        table = pl.DataFrame(list(map(revised, piece.read())))
+        key = f"{folder}/earlier-{number}.parquet"
         write_piece(storage, key, table)
         piece_rows[key] = piece.rows
         parts.append(profile(table))

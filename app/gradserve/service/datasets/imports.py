@@ -70,7 +70,8 @@ def submit_import(
 
 def run_import(backend: Backend, record: Record, job: Job) -> Ending:
     listing = list_files(backend.settings, path := record.options["path"])
-    options, folder = ReadOptions.model_validate(record.options["read"]), folder_of(record.id)
+    options = ReadOptions.model_validate(record.options["read"])
+    folder = folder_of(record.id)
 
     def read(
         keys: list[str], like: Conventions, types: Types, start: float, end: float

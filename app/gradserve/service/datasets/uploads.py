@@ -38,7 +38,9 @@ class HeadStart:
     def __init__(self, backend: Backend, file: BinaryIO, options: ReadOptions) -> None:
         self.draft = Draft(backend)
         self._upload, self._most = Upload(file, None, options), backend.settings.max_upload_bytes
-        self._file, self._table, self._unwanted = file, Future[Table](), threading.Event()
+        self._file = file
+        self._table = Future[Table]()
+        self._unwanted = threading.Event()
         self._taken = threading.Lock()  # by whoever is to close the draft
 
     def read(self) -> None:

@@ -116,7 +116,8 @@ class ModelCache:
             found: _Known | None = _Known(self._look_up(reference), began)
             self._away_until = -math.inf
         except Unavailable:
-            found, self._away_until = _Known(known.ready, time.monotonic()), began + AWAY
+            found = _Known(known.ready, time.monotonic())
+            self._away_until = began + AWAY
         except Exception:  # deleted, or whatever else: the next request will meet it, and report it
             found = None
         with self._changes:

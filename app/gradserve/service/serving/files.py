@@ -48,7 +48,8 @@ def write_scored(
             findings = Findings()
             output.file.seek(0)
             output.file.truncate()
-        scores, own = predictor.score_piece(typed), counts_of(predictor.model, training, typed)
+        scores = predictor.score_piece(typed)
+        own = counts_of(predictor.model, training, typed)
         findings.extend(scores.findings, counts.rows if number else 0)
         counts = counts + own if number else own
         added = columns_of(predictor.model.encoding.outcome, scores)

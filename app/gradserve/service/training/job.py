@@ -26,7 +26,8 @@ class Trainer:
         self._latest = {dataset.id: rows}
         options = TrainOptions.model_validate(record.options)
         done = fit(rows, Spec(options, record.warm_start and Start(**record.warm_start)), job)
-        known, read = Result(**record.result), [Note(**note) for note in dataset.result["notes"]]
+        known = Result(**record.result)
+        read = [Note(**note) for note in dataset.result["notes"]]
         notes = gathered([*known.notes, *read, *done.result.notes])
         more = {"notes": notes, "previous": known.previous}
         result = done.result.model_copy(update=more).model_dump()

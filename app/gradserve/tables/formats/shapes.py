@@ -40,7 +40,8 @@ def _is_split(document: dict[str, Any]) -> bool:
 
 
 def _from_split(split: dict[str, Any]) -> dict[str, list[object]]:
-    names, rows = distinct_names([cell_text(name) for name in split["columns"]]), split["data"]
+    names = distinct_names([cell_text(name) for name in split["columns"]])
+    rows = split["data"]
     check_width(len(names))
     for number, row in enumerate(rows, start=1):
         if not isinstance(row, list) or len(row) != len(names):

@@ -39,7 +39,8 @@ def find_header(rows: list[Row], request: ReadRequest, unit: str) -> Header:
     if not headed:
         notes += [_no_header_note(row, unit)] if guessed else []
         empty = _empty_last_columns(rows[top:], width)
-        cells, first = [numbered_name(p) for p in range(width - empty)] + [""] * empty, top
+        cells = [numbered_name(p) for p in range(width - empty)] + [""] * empty
+        first = top
     elif rows[first:] and continues_names(row, rows[first], rows[first + 1 :]):
         cells, first = joined_names(row, rows[first]), first + 1
     elif top and _needs_groups(rows[top - 1], row, rows[first:]):

@@ -86,10 +86,8 @@ class Ledger:
     def totals(self) -> list[Row]:
         if not self.labelled or self.sums is None:
             return []
-        own, before = (
-            np.array(self.own),
-            np.array([np.zeros_like(self.sums), *self.before, self.sums]),
-        )
+        own = np.array(self.own)
+        before = np.array([np.zeros_like(self.sums), *self.before, self.sums])
         spans = np.zeros(len(own), dtype=int)  # how many rows each was found to cover
         # The other labelled rows may all be totals, or some may be data, or a sum may include all.
         for attempt in range(3):

@@ -33,7 +33,8 @@ def convert(columns: list[pl.Series], reading: Reading, options: ReadOptions) ->
     height, signs = len(columns[0]), list[str]()
     cells = pl.concat(column.rename("") for column in columns) if columns[1:] else columns[0]
     if reading.type == "category":
-        values, misfits = respelled(labels(cells, options.missing_values), reading), None
+        values = respelled(labels(cells, options.missing_values), reading)
+        misfits = None
     else:
         values, misfits, signs = _read(cells, reading, options)
     if reading.fault == "ambiguous":
