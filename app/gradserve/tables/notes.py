@@ -56,6 +56,25 @@ _MESSAGES = {
         "In {}, read spellings such as {} as one level. To keep them apart, make the column a "
         "category with `types`."
     ),
+    "possible_totals": (
+        "Rows with {1} in {0} were kept as data. Remove them if they add up other rows."
+    ),
+    "similar_levels": (
+        "In {}, {} differ only in letter case, and were kept apart. If they mean the same, spell "
+        "them alike."
+    ),
+    "possible_codes": (
+        "Read {} as numbers, but its name suggests codes. To give each its own effect, name it in "
+        "`categorical`."
+    ),
+    "possible_century": (
+        "{} has dates before 2000 and far in the future. Two-digit years are read as 1950 to 2049; "
+        "for earlier ones, write four digits."
+    ),
+    "possible_dates": (
+        "Read {} as numbers, which may be a spreadsheet's day counts. If they are, make the column "
+        "a date with `types`."
+    ),
 }
 
 
@@ -96,40 +115,15 @@ def table_notes(profiles: Sequence[Profile]) -> Iterator[Note]:
         if column.problem:
             yield Note(code="unreadable_column", message=column.problem, columns=[column.name])
         elif levels := _total_labels(column):
-            yield Note(
-                code="possible_totals",
-                message=f"Rows with {quoted(*levels)} in {quoted(column.name)} were kept as data. "
-                "Remove them if they add up other rows.",
-                columns=[column.name],
-            )
+            yield _note("possible_totals", [column.name], levels)
         elif levels := _alike_levels(column):
-            yield Note(
-                code="similar_levels",
-                message=f"In {quoted(column.name)}, {quoted(*levels)} differ only in letter case, "
-                "and were kept apart. If they mean the same, spell them alike.",
-                columns=[column.name],
-            )
+            yield _note("similar_levels", [column.name], levels)
         elif column.type == "number" and re.search(_CODE_NAME, column.name):
-            yield Note(
-                code="possible_codes",
-                message=f"Read {quoted(column.name)} as numbers, but its name suggests codes. To "
-                "give each its own effect, name it in `categorical`.",
-                columns=[column.name],
-            )
+            yield _note("possible_codes", [column.name])
         elif _may_straddle_centuries(column):
-            yield Note(
-                code="possible_century",
-                message=f"{quoted(column.name)} has dates before 2000 and far in the future. "
-                "Two-digit years are read as 1950 to 2049; for earlier ones, write four digits.",
-                columns=[column.name],
-            )
+            yield _note("possible_century", [column.name])
         elif _may_count_days(column):
-            yield Note(
-                code="possible_dates",
-                message=f"Read {quoted(column.name)} as numbers, which may be a spreadsheet's day "
-                "counts. If they are, make the column a date with `types`.",
-                columns=[column.name],
-            )
+            yield _note("possible_dates", [column.name])
     summed = [column.name for column in profiles if _holds_own_total(column)]
     if summed[1:] or (summed and profiles[0].rows >= 10):  # in a few rows, one may be chance
         yield Note(
