@@ -5,7 +5,7 @@ import polars as pl
 
 from bench.measure import WORK
 
-SEED = 2027
+SEED = 41
 CELLS_AT_ONCE = 20_000_000
 
 

@@ -64,6 +64,7 @@ def _formats(server):
     random = np.random.default_rng(0)
     gaps = table.with_columns(c.set(pl.Series(random.random(len(c)) < 0.2), None) for c in table)
     days = pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(pl.len()) % 1500)
+    times = pl.datetime(2020, 1, 1) + pl.duration(seconds=pl.int_range(pl.len()) * 77)
     files = {
         "300 × 15, CSV": _written(table.head(300).write_csv),
         "700,000 × 15, CSV": csv,
@@ -75,6 +76,7 @@ def _formats(server):
         "the same, every cell quoted": _written(table.write_csv, quote_style="always"),
         "the same, whole numbers": _written((table * 100).cast(pl.Int64).write_csv),
         "the same, with a date column": _written(table.with_columns(day=days).write_csv),
+        "the same, with a column of times": _written(table.with_columns(at=times).write_csv),
         "the same, gzip": gzip.compress(csv, 1),
         "the same, Parquet": _written(table.write_parquet),
         "the same, Arrow": _written(table.write_ipc),
