@@ -14,6 +14,8 @@ from tests.released.record import ask
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 NUMBER = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?)")
+# What a Postgres export has gained since: NULL for a date in text that is not ISO.
+DATE_GUARD = re.compile(r"WHEN CAST\(TO_JSON\(.*? THEN NULL ")
 
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
@@ -48,7 +50,7 @@ def assert_keeps(old, new, place):
     elif isinstance(old, float):
         assert new == approx(old, rel=1e-9, abs=1e-9), place
     elif isinstance(old, str) and len(parts := NUMBER.split(old)) > 1:  # SQL
-        assert NUMBER.split(new)[::2] == parts[::2], place
+        assert NUMBER.split(DATE_GUARD.sub("", new))[::2] == parts[::2], place
         assert_keeps(*([float(n) for n in NUMBER.findall(text)] for text in (old, new)), place)
     else:
         assert new == old, place
