@@ -62,3 +62,13 @@ def test_many_levels_are_estimated_in_bounded_space():
     stored = json.dumps(asdict(x))
     assert len(stored) < 20_000 and Profile(**json.loads(stored)) == x
     assert merged(names[: limits.TERMS], dtype=pl.String).distinct == limits.TERMS
+
+
+@pytest.mark.parametrize(
+    ("later", "binary"), [([1.0, None], True), ([0.0], True), ([0, 0.5, 1], False), ([2.0], False)]
+)
+def test_a_column_is_binary_only_if_every_piece_is(later, binary):
+    pieces = (
+        pl.DataFrame({"^y$": pl.Series(own, dtype=float, strict=False)}) for own in ([0, 1], later)
+    )
+    assert merge_profiles(*map(profile, pieces))[0].is_binary == binary

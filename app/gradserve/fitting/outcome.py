@@ -23,7 +23,7 @@ def choose_outcome(rows: Rows, selection: Selection, options: TrainOptions) -> O
     if name not in ("auto", "binomial", "multinomial"):
         return _amount(column, name, options)
     maybe_labels = column.type == "category" or (column.low, column.high) == (0, 1)
-    counts = _counts(rows, selection) if maybe_labels or name != "auto" else Counter()
+    counts = _counts(rows, selection, column) if maybe_labels or name != "auto" else Counter()
     if name == "auto":
         name = _guessed(column, counts)
         for fault in family_faults(options, name):
@@ -66,8 +66,13 @@ def _guessed(column: Profile, counts: Counter[str]) -> FamilyName:
     return "multinomial"
 
 
-def _counts(rows: Rows, selection: Selection) -> Counter[str]:
+def _counts(rows: Rows, selection: Selection, column: Profile) -> Counter[str]:
     """The rows that have each label, as far as it takes to know that there are too many."""
+    if not selection.drops_rows and column.levels and len(column.levels) <= CLASSES:
+        return Counter(column.levels)
+    if not selection.drops_rows and column.is_binary and column.type == "number":
+        ones = round((column.mean or 0) * column.rows)
+        return +Counter({"0": column.rows - ones, "1": ones})
 
     def count(piece: Readable) -> Counter[str]:
         table = piece.read()

@@ -35,6 +35,7 @@ class Profile:
     unnamed: bool = False
     is_sequence: bool = False  # whole numbers that rise with every row, as a row index does
     problem: str | None = None
+    is_binary: bool = False  # known to hold nothing but 0, 1 and blanks
 
     @property
     def distinct(self) -> int:
@@ -94,7 +95,12 @@ def _of_quantity(values: pl.Series) -> Profile:
         mean = float((values / (rows - missing)).sum())
     rising = type == "number" and not missing and values[0] == low and _is_sequence(values)
     mean = _clamp(mean, low, high)
-    return Profile(name, type, rows, missing, low, high, mean, is_sequence=rising)
+    binary = low in (0, 1) and high in (0, 1) and _is_binary(values.rename(""))
+    return Profile(name, type, rows, missing, low, high, mean, is_sequence=rising, is_binary=binary)
+
+
+def _is_binary(values: pl.Series) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def _is_sequence(values: pl.Series) -> bool:
@@ -121,6 +127,7 @@ def _merge(a: Profile, b: Profile) -> Profile:
         a.unnamed,
         rising,
         a.problem or b.problem,
+        a.is_binary and b.is_binary,
     )
 
 
