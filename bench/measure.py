@@ -77,7 +77,7 @@ def clear(server):
 
 
 def shown(time_taken):
-    return f"{time_taken:,.2f} s" if time_taken >= 1 else f"{time_taken * 1000:.3g} ms"
+    return f"{time_taken:,.2f} s" if time_taken >= 0.9995 else f"{time_taken * 1000:.3g} ms"
 
 
 def heading(*titles):

@@ -12,6 +12,7 @@ import statsmodels.api as sm
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, mean_squared_error
+from threadpoolctl import threadpool_limits
 
 from bench.measure import heading, row
 from gradserve.model.prediction import Predictor
@@ -116,7 +117,8 @@ def timings():
     ):
         table, busy = frame(data).to_dict(), psutil.cpu_percent(1)
         began, used = time.perf_counter(), time.process_time()
-        done = fitted(table, **options)
+        with threadpool_limits(1):  # as in a worker
+            done = fitted(table, **options)
         spent = time.perf_counter() - began, time.process_time() - used
         row(name, *(f"{each:.1f}" for each in spent), len(done.model.slopes), f"{busy:.0f}%")
 
