@@ -64,6 +64,36 @@ def test_a_few_shops_give_a_true_error_and_true_tests(count):
     assert np.mean(np.less(p_values, 0.05)) <= 0.1
 
 
+def untested(table, **options):
+    return {term.term for term in summary(fitted(table, **options)).terms if term.p is None}
+
+
+@pytest.mark.parametrize("rows", [200, 20_000])
+def test_what_only_tells_two_shops_apart_is_not_tested(rows):
+    random = np.random.default_rng(0)
+    for traits in random.normal(size=(5, 2, 3)):
+        table = shops(random, rows, traits).to_dict()
+        assert untested(table) == {"(intercept)", "size"}
+        labels = np.where(table["y"] > table["y"].median(), "yes", "no")
+        assert untested(table | {"y": labels}) == {"(intercept)", "size"}
+    assert [(note.code, note.columns) for note in summary(fitted(table)).notes] == [
+        ("confounded", ["size"])
+    ]
+    assert not untested(table, standard_errors="classical")
+    assert not untested(table, exclude=["size"])
+
+
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_town_for_each_shop_is_not_tested_but_towns_of_several_are(count):
+    random = np.random.default_rng(0)
+    for each, expected in ((1, count), (4, 0)):
+        table = shops(random, 1000, random.normal(size=(count * each, 3))).drop("size").to_dict()
+        towns = np.array(list("abcdef"))[table["shop_id"].to_numpy() // each]
+        terms = untested(table | {"town": towns})
+        assert len(terms) == expected
+        assert not terms & {"price", "rain"}
+
+
 @pytest.mark.parametrize("effects", [True, False])
 def test_shops_over_days_get_errors_that_allow_for_both_if_both_matter(effects):
     random, day, found = np.random.default_rng(0), np.arange(1000) // 10, []

@@ -82,6 +82,17 @@ def separation(encoding: Encoding, terms: list[int]) -> Note:
     return Note(code="separation", message=message, columns=list(columns))
 
 
+def confounded(encoding: Encoding, terms: list[int], split: Split) -> Note:
+    assert split.groups
+    columns = list(dict.fromkeys(name for term in terms for name in encoding.term_columns[term]))
+    message = (
+        f"The effect of {quoted(*columns)} cannot be told from any other difference between the "
+        f"{len(split.groups)} values of {quoted(*split.groups.columns)}, so it has no standard "
+        "error or p-value. To compare just these groups, set standard_errors to classical."
+    )
+    return Note(code="confounded", message=message, columns=columns)
+
+
 def dependence_notes(
     encoding: Encoding, causes: dict[int, list[int]], spare_rows: bool
 ) -> list[Note]:

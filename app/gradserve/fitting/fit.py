@@ -82,7 +82,8 @@ def _fit(rows: Rows, spec: Spec, progress: Progress, began: float) -> Fit:
 
     scores = validate(table, estimate, baselines, progress.stage(0.9, 0.95))
     estimate = replace(estimate, metrics=scores.metrics)
-    statistics, held_out = assess(table, estimate, options, progress.stage(0.95, 1))
+    statistics, held_out, doubts = assess(table, estimate, options, progress.stage(0.95, 1))
+    notes += doubts
     if options.cv_folds:
         has_terms = bool(len(objective.terms) or encoding.pools)
         pools = any(category.pooled for category in encoding.layout.categories)

@@ -35,7 +35,7 @@ def summary_of(model: Result, fitted: FittedModel, level: float) -> ModelSummary
         terms = _rows(model, fitted, list(model.coefficients or {}), estimates, uncertainty, level)
         if uncertainty and not covariance.withheld:
             statistic, p_value = uncertainty.f_test(fitted.slopes[objective.terms])
-    explaining = ("dependent", "constant", "exact_fit", "separation")
+    explaining = ("dependent", "constant", "exact_fit", "separation", "confounded")
     freedom = round(model.metrics.rows - objective.parameters)
     return ModelSummary(
         terms=terms,

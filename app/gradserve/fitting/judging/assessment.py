@@ -20,6 +20,8 @@ from gradserve.regression.families import Quantile
 from gradserve.regression.judging import diagnostics, sandwich
 from gradserve.regression.judging.inference import Covariance
 from gradserve.regression.judging.intervals import Calibration
+from gradserve.regression.optima.objective import Objective
+from gradserve.schemas.base import Note
 from gradserve.schemas.training import TrainOptions
 
 PLOTTED_ROWS = 2000
@@ -40,7 +42,7 @@ class _Signs:
 
 def assess(
     table: Summarised, estimate: Estimate, options: TrainOptions, report: Report
-) -> tuple[Statistics, HeldOut]:
+) -> tuple[Statistics, HeldOut, list[Note]]:
     assert estimate.metrics
     objective, rows, asked = estimate.objective, table.sample.rows, options.standard_errors
     influence, local = influence_of(table, estimate, report)
@@ -55,7 +57,7 @@ def assess(
         why = "classical errors would take each weight for a count of rows"
         signs = replace(signs, errors=Choice("hc3", why))
 
-    parameters = round(objective.parameters)
+    parameters, notes = round(objective.parameters), []
     if why_not := advice.no_inference(estimate, table.summary.rows - parameters):
         covariance = Covariance("classical" if asked == "auto" else asked, why_not, 0, 0)
     else:
@@ -68,14 +70,28 @@ def assess(
         else:
             covariance = errors(asked)
         separating = estimate.optimum.separating if estimate.optimum else []
-        covariance = replace(covariance, withheld=objective.terms[separating].tolist())
+        withheld = objective.terms[separating].tolist()
+        if asked == "auto" and not exact and (confounded := _confounded(table, objective)):
+            notes.append(advice.confounded(table.reader.encoding, confounded, table.reader.split))
+            withheld = sorted({*withheld, *confounded})
+        covariance = replace(covariance, withheld=withheld)
 
     unseen = held_out(table, estimate, signs.leverage)
     calibration = _calibration(table, estimate, unseen, signs, covariance, asked == "classical")
     sample = _sample(table, influence, unseen if estimate.folds else None)
     statistics = Statistics(objective, table.summary.weight, covariance, calibration, sample)
     std_devs = {block.name: block.std_dev for block in estimate.shrunk if block.std_dev}
-    return replace(statistics, local=local, std_devs=std_devs), unseen
+    return replace(statistics, local=local, std_devs=std_devs), unseen, notes
+
+
+def _confounded(table: Summarised, objective: Objective) -> list[int]:
+    """Terms whose effects cannot be told from those of the groups."""
+    split, sample = table.reader.split, table.sample
+    if not split.groups or split.copies > 1 or len(split.groups) > objective.parameters:
+        return []
+    assert sample.groups is not None
+    groups = np.unique(sample.groups, return_inverse=True)[1]
+    return diagnostics.confounded(sample.rows.design, groups, objective)
 
 
 def _signs(influence: Influence, rows: Observations, leverage: Floats) -> _Signs:

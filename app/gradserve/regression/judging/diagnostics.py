@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from gradserve.regression.design import Design, Floats
+from gradserve.regression.design import Design, Floats, Indices
+from gradserve.regression.optima.objective import Objective
 
 LEVEL = 0.01
 FEWEST = 20  # rows, or rows of a level; with fewer a test can tell nothing
@@ -89,3 +90,20 @@ def _standardised(columns: Floats) -> Floats:
 def _any_beyond(scores: Floats, level: float) -> bool:
     """Whether normal scores are too large to be chance, all tests together (Bonferroni)."""
     return bool(len(scores) and abs(scores).max() > -special.ndtri(level / 2 / len(scores)))
+
+
+def confounded(design: Design, groups: Indices, objective: Objective) -> list[int]:
+    """The terms that are constant within groups, if they can give each group any level at all."""
+    counts, terms, spreads = np.bincount(groups), objective.terms, objective.spreads[:-1]
+    # Noise that sums to zero in each group is orthogonal to such terms, and to no others.
+    noise = np.random.default_rng(0).normal(size=len(groups))
+    noise -= (np.bincount(groups, noise) / counts)[groups]
+    constant = abs(design.transposed(noise[:, None])[terms, 0]) < 1e-6 * spreads
+    if not 0 < len(counts) - 1 <= constant.sum():
+        return []
+    one_of_each = design[np.unique(groups, return_index=True)[1]]
+    values = one_of_each.transposed(np.eye(len(counts)))[terms[constant]]
+    steps = (values[:, 1:] - values[:, :1]) / spreads[constant, None]
+    if np.linalg.matrix_rank(steps, rtol=1e-9) < len(counts) - 1:
+        return []
+    return terms[constant][steps.any(axis=1)].tolist()  # type: ignore[no-any-return]
