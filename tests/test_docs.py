@@ -16,6 +16,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """Not the shared server, where the manual's name "houses" may be taken."""
+    with Server(tmp_path_factory.mktemp("manual")) as server:
+        yield server
+
+
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 

@@ -10,7 +10,7 @@ import pytest
 from psycopg import sql
 
 from tests.harness.process import environment
-from tests.harness.server import GRADSERVE
+from tests.harness.server import GRADSERVE, Server
 
 COMMAND = """\
 { echo 'SELECT *,'; gradserve export houses --format sql; echo 'AS prediction FROM houses'; } |
@@ -18,6 +18,13 @@ COMMAND = """\
 """
 # Outside quotes, psql would take these for its own commands and variables.
 ODD = "a;\n\\echo :DBNAME `b` $c 'd\""
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """Not the shared server, where the manual's name "houses" may be taken."""
+    with Server(tmp_path_factory.mktemp("manual")) as server:
+        yield server
 
 
 def in_psql(api, postgres, url, folder):
