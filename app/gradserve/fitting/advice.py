@@ -78,19 +78,22 @@ def separation(encoding: Encoding, terms: list[int]) -> Note:
         "rows are predicted without fail, so the best coefficients would be infinite. A weak "
         "penalty keeps them finite, and they have no standard errors or p-values."
     )
-    columns = dict.fromkeys(name for term in terms for name in encoding.term_columns[term])
-    return Note(code="separation", message=message, columns=list(columns))
+    return Note(code="separation", message=message, columns=_columns_of(encoding, terms))
 
 
 def confounded(encoding: Encoding, terms: list[int], split: Split) -> Note:
     assert split.groups
-    columns = list(dict.fromkeys(name for term in terms for name in encoding.term_columns[term]))
+    columns = _columns_of(encoding, terms)
     message = (
         f"The effect of {quoted(*columns)} cannot be told from any other difference between the "
         f"{len(split.groups)} values of {quoted(*split.groups.columns)}, so it has no standard "
         "error or p-value. To compare just these groups, set standard_errors to classical."
     )
     return Note(code="confounded", message=message, columns=columns)
+
+
+def _columns_of(encoding: Encoding, terms: list[int]) -> list[str]:
+    return list(dict.fromkeys(name for term in terms for name in encoding.term_columns[term]))
 
 
 def dependence_notes(

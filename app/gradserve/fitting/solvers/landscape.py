@@ -167,7 +167,7 @@ def usual_values(table: Summarised, objective: Objective) -> tuple[Floats, Float
     middles, spreads = table.summary.means[:-1].copy(), np.zeros(width)
     spreads[objective.terms] = objective.scales
     dense = design.order[design.sparse_width :]
-    (low, middle, high) = np.quantile(
+    low, middle, high = np.quantile(
         design.dense[:: len(design.dense) // 1000 + 1], [0.1, 0.5, 0.9], axis=0
     )
     far = (low < high) & (high - low < spreads[dense] / 2)  # normal values span 2.56 deviations
